@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.24)
+project(rfold_fast LANGUAGES CXX)
+
+option(RFOLD_WERROR "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Link-time optimisation could move code from one instruction set into another's callers.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+include_directories(csrc)
+include(cmake/InstructionSets.cmake)
+include(cmake/Cuda.cmake OPTIONAL)
+
+file(GLOB kernel_lists CONFIGURE_DEPENDS csrc/*/CMakeLists.txt)
+foreach(kernel_list IN LISTS kernel_lists)
+  cmake_path(GET kernel_list PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,1 @@
+rfold_add_module(_cpu SOURCES ../bindings/cpu.cpp)

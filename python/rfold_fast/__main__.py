@@ -1,0 +1,3 @@
+from rfold_fast.cli import main
+
+main()
