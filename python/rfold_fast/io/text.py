@@ -1,0 +1,117 @@
+"""The one place where an input becomes text: files, pipes and standard input, compressed or not."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import os
+import select
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from rfold_fast.errors import InputError
+
+Source = str | os.PathLike[str]
+"""A path, or `-` for standard input."""
+OnError = Callable[[InputError], None] | None
+"""Told of each record that is left out. Without one, the first bad record raises."""
+Line = tuple[int, str]
+"""A line's number, from 1, and its text without the white space around it."""
+
+BLOCK_BYTES = 1 << 20
+
+
+def label(source: Source) -> str:
+    """What messages call `source`."""
+    return "standard input" if os.fspath(source) == "-" else os.fspath(source)
+
+
+def stem(source: Source) -> str:
+    """The file's name without its format and compression endings."""
+    path = Path(source)
+    return (path.with_suffix("") if is_compressed(path) else path).stem
+
+
+def ending(source: Source) -> str:
+    """The ending that tells a file's format: `ct` for `a.CT` and for `a.ct.gz`."""
+    path = Path(source)
+    return (path.with_suffix("") if is_compressed(path) else path).suffix[1:].lower()
+
+
+def is_compressed(path: Path) -> bool:
+    return path.suffix.lower() in (".gz", ".bgz", ".bz2", ".xz", ".zst")
+
+
+def quoted(text: str) -> str:
+    """A piece of the user's text, short and safe to print in a message."""
+    return repr(text if len(text) <= 80 else text[:77] + "...")
+
+
+def reject(error: InputError, on_error: OnError) -> None:
+    if on_error is None:
+        raise error from None
+    on_error(error)
+
+
+def read_blocks(source: Source) -> Iterator[str]:
+    """Whole lines, each ended by a line feed, a block at a time and as soon as they arrive."""
+    decoder = io.IncrementalNewlineDecoder(
+        codecs.getincrementaldecoder("utf-8")("backslashreplace"), translate=True
+    )
+    unfinished: list[str] = []
+    for data in _read_bytes(source):
+        if b"\0" in data:
+            raise InputError(f"{label(source)} is binary or UTF-16; save it as plain UTF-8 text")
+        # Files joined with `cat` have byte-order marks in the middle too.
+        lines, newline, rest = decoder.decode(data).replace("\ufeff", "").rpartition("\n")
+        if newline:
+            yield "".join([*unfinished, lines, newline])
+            unfinished.clear()
+        unfinished.append(rest)
+    if last := "".join(unfinished) + decoder.decode(b"", final=True):
+        yield last.removesuffix("\n") + "\n"
+
+
+def numbered(block: str, first: int) -> Iterator[Line]:
+    """The lines of a block that are not blank."""
+    return (line for line in enumerate(map(str.strip, block.split("\n")), first) if line[1])
+
+
+def read_lines(source: Source) -> Iterator[Line]:
+    """The lines of `source` that are not blank."""
+    first = 1
+    for block in read_blocks(source):
+        yield from numbered(block, first)
+        first += block.count("\n")
+
+
+def _read_bytes(source: Source) -> Iterator[bytes]:
+    from xopen import xopen
+
+    with ExitStack() as stack:
+        is_stdin = os.fspath(source) == "-"
+        file = sys.stdin.buffer if is_stdin else stack.enter_context(Path(source).open("rb"))
+        try:
+            stream: Any = xopen(file, "rb", threads=0)
+            while data := stream.read1(BLOCK_BYTES):
+                # A pipe gives little at a time; larger blocks keep more threads busy.
+                while len(data) < BLOCK_BYTES // 2 and stream is file and _has_more(file):
+                    if not (more := stream.read1(BLOCK_BYTES)):
+                        break
+                    data += more
+                yield data
+        except MemoryError:
+            raise
+        except Exception as error:  # Each decompressor has error types of its own.
+            raise InputError(f"{label(source)} is cut short or damaged: {error}") from error
+
+
+def _has_more(file: Any) -> bool:
+    if file.seekable() or file.isatty():
+        return False
+    waiting = select.poll()
+    waiting.register(file, select.POLLIN)
+    return bool(waiting.poll(0))
