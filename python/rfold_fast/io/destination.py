@@ -9,7 +9,7 @@ import re
 import stat
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, TextIO, overload
@@ -74,7 +74,7 @@ def output_path(path: Source, *, inputs: Inputs = ()) -> Iterator[Path]:
     """
     given = Path(path)
     earlier = given.stat() if given.exists() else None
-    if os.fspath(path).endswith(os.sep) or given.is_dir():
+    if names_folder(path):
         raise IsADirectoryError(errno.EISDIR, "Is a folder; name a file", os.fspath(path))
     if earlier is not None:
         _refuse_input(earlier, str(given), inputs)
@@ -84,11 +84,9 @@ def output_path(path: Source, *, inputs: Inputs = ()) -> Iterator[Path]:
         if not os.access(given, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(given))
     target = Path(os.path.realpath(given))
-    draft = target.with_name(f".partial-{os.urandom(6).hex()}{given.suffix[:16]}")
-    try:
+    draft = target.with_name(_draft_name() + given.suffix[:16])
+    with _blaming(given):
         draft.touch(0o666 if earlier is None else 0o600, exist_ok=False)
-    except OSError as error:
-        raise OSError(error.errno, f"cannot be written: {error.strerror}", str(given)) from None
     try:
         yield draft
         if earlier is not None:
@@ -98,14 +96,57 @@ def output_path(path: Source, *, inputs: Inputs = ()) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def _refuse_input(status: os.stat_result, name: str, inputs: Inputs) -> None:
-    if not stat.S_ISREG(status.st_mode):
-        return
+def names_folder(path: Source | None) -> bool:
+    return path is not None and (os.fspath(path).endswith(os.sep) or Path(path).is_dir())
+
+
+@contextmanager
+def output_folder(path: Source, *, inputs: Inputs = ()) -> Iterator[Callable[[str, str], Path]]:
+    """Gives, for a record's name and a suffix, a draft path that is the record's own.
+
+    The drafts move into the folder `path` if the block ends without an error.
+    """
+    folder = Path(path)
+    drafts = folder / _draft_name()
+    with _blaming(folder):
+        drafts.mkdir(parents=True)
+    try:
+        read = {(status.st_dev, status.st_ino) for _, status in _statuses(inputs)}
+        names = FileNames(
+            Path(entry).name
+            for entry, status in _statuses(folder.iterdir())
+            if (status.st_dev, status.st_ino) in read or not stat.S_ISREG(status.st_mode)
+        )
+        yield lambda name, suffix: drafts / names(name, suffix)
+        for draft in sorted(drafts.iterdir()):
+            draft.replace(folder / draft.name)
+    finally:
+        for draft in drafts.iterdir():
+            draft.unlink()
+        drafts.rmdir()
+
+
+def _draft_name() -> str:
+    return f".partial-{os.urandom(6).hex()}"
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    """Name the user's path, and not its draft, in an error."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, f"cannot be written: {error.strerror}", str(path)) from None
+
+
+def _statuses(inputs: Inputs) -> Iterator[tuple[Source, os.stat_result]]:
     for source in filter(None, inputs):
-        try:
-            other = os.fstat(0) if os.fspath(source) == "-" else Path(source).stat()
-        except (OSError, ValueError):
-            continue
+        with suppress(OSError, ValueError):
+            yield source, os.fstat(0) if os.fspath(source) == "-" else Path(source).stat()
+
+
+def _refuse_input(status: os.stat_result, name: str, inputs: Inputs) -> None:
+    for source, other in _statuses(inputs) if stat.S_ISREG(status.st_mode) else ():
         if os.path.samestat(status, other):
             raise InputError(f"{name} is also an input ({label(source)}); write somewhere else")
 
@@ -119,8 +160,8 @@ def safe_stem(name: str) -> str:
 class FileNames:
     """Gives each record a file name of its own, even where the file system ignores case."""
 
-    def __init__(self) -> None:
-        self._uses: dict[str, int] = {}
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._uses = dict.fromkeys(map(str.casefold, taken), 1)
 
     def __call__(self, name: str, suffix: str = "") -> str:
         first = safe_stem(name)

@@ -2,34 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import Any
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 from rfold_fast.alphabet import check_bases
+from rfold_fast.brackets import Pair
 from rfold_fast.errors import InputError
-from rfold_fast.io.text import Line
 from rfold_fast.structure import Structure
 
-
-class LineError(InputError):
-    """A bad record. Readers yield it in the record's place, and `read_structures` adds the file."""
-
-    def __init__(self, line: int, name: str, problem: object) -> None:
-        super().__init__(str(problem))
-        self.line, self.name = line, name
+_ENERGY = re.compile(r"(?:ENERGY|Energy|dG) *= *[-+]?[0-9.]+(?: *\[[^]]*\])?(?:\s+|$)")
+_NAME_FIELD = re.compile(r"[#;]?\s*(?:(File ?name)|Name)\s*:(.*)", re.IGNORECASE)
 
 
-Parsed = Structure | LineError
-Reader = Callable[[Iterator[Line]], Iterator[Parsed]]
+class BadRecord(NamedTuple):
+    """What a reader yields in a record's place; `read_structures` makes the message."""
+
+    line: int
+    name: str
+    problem: str
 
 
-def from_brackets(
-    line: int, name: str, sequence: str, brackets: str, **details: Any
-) -> Structure | LineError:
+Parsed = Structure | BadRecord
+Reader = Callable[[Iterable[str]], Iterator[Parsed]]
+"""Takes blocks of whole lines."""
+
+
+def build(
+    name: str, sequence: str, pairs: str | Iterable[Pair], lines: Pair, **details: Any
+) -> Parsed:
+    """`lines` are those of the sequence and of the pairs, to blame if either is wrong."""
+    line = lines[0]
     try:
         if not sequence:
             raise InputError("there is no sequence")
         check_bases(sequence)
-        return Structure(sequence, brackets, name, **details)
+        line = lines[1]
+        return Structure(sequence, pairs, name, **details)
     except InputError as error:
-        return LineError(line, name, error)
+        return BadRecord(line, name, str(error))
+
+
+def without_energy(title: str) -> str:
+    """The name in a title such as `ENERGY = -33.6  tRNA` or `dG = -9.1 [initially -8.7] tRNA`."""
+    energy = _ENERGY.match(title)
+    return title[energy.end() :] if energy else title
+
+
+def labelled_name(line: str) -> str | None:
+    """The name in bpRNA's `#Name: x` or the CRW site's `Filename: x.ct`."""
+    if (found := _NAME_FIELD.fullmatch(line)) is None:
+        return None
+    name = found[2].strip()
+    return name.rpartition(".")[0] or name if found[1] else name

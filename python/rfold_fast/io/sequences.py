@@ -14,10 +14,18 @@ from string import ascii_letters
 
 from rfold_fast.alphabet import CODES, INVALID, check_bases
 from rfold_fast.errors import InputError
-from rfold_fast.io.text import OnError, Source, label, numbered, quoted, read_blocks, reject
+from rfold_fast.io.text import (
+    COMMENT_MARKS,
+    OnError,
+    Source,
+    label,
+    numbered,
+    place,
+    read_blocks,
+    reject,
+)
 from rfold_fast.structure import Record
 
-COMMENT_MARKS = (";", "#")
 CONSTRAINT = re.compile(r"[.x|<>()]+")
 
 _BASES = bytes(byte for byte in range(128) if CODES[byte] != INVALID)
@@ -136,7 +144,7 @@ class SequenceParser:
         return True
 
     def _take_lines(self, block: str) -> None:
-        for number, line in numbered(block, self._line):
+        for number, line in numbered([block], self._line):
             if not line.startswith(COMMENT_MARKS):
                 self._take_line(number, line)
         self._line += block.count("\n")
@@ -229,9 +237,8 @@ class SequenceParser:
         try:
             self._ready.append(self._check(entry))
         except InputError as error:
-            record = f"record {self.records_seen} {quoted(entry.name) if entry.name else ''}"
-            place = f"{self.where}, line {entry.line}, {record.rstrip()}"
-            reject(InputError(f"{place}: {error}"), self.on_error)
+            where = place(self.where, entry.line, self.records_seen, entry.name)
+            reject(InputError(f"{where}: {error}"), self.on_error)
 
     def _check(self, entry: _Entry) -> Record:
         if entry.problem:

@@ -1,19 +1,103 @@
-"""`read_structures`."""
+"""`read_structures`: any structure format, told by its content, or a folder of them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
 
 from rfold_fast.errors import InputError
-from rfold_fast.io.tables import read_tsv
-from rfold_fast.io.text import OnError, Source, label, read_lines, reject
+from rfold_fast.io.dot_bracket import read_dot_bracket
+from rfold_fast.io.pair_tables import BPSEQ_ROW, CT_ROW, read_bpseq, read_ct
+from rfold_fast.io.parsing import Reader
+from rfold_fast.io.stockholm import read_stockholm
+from rfold_fast.io.tables import read_json_lines, read_table, table_header
+from rfold_fast.io.text import OnError, Source, ending, label, place, read_blocks, reject, stem
 from rfold_fast.structure import Structure
+
+STRUCTURE_ENDINGS = ("bpseq", "ct", "db", "dbn", "dot", "fold", "st", "stk", "sto", "stockholm")
+_GENERAL_ENDINGS = ("csv", "fa", "fasta", "jsonl", "out", "seed", "tsv", "txt")
+_HEAD_CHARACTERS = 1 << 16
+_TITLE_LINES = 20
+_SIGNS: tuple[tuple[str, Reader], ...] = (
+    (r"[ \t]*(?:# STOCKHOLM|#=G[FSC]\s)", read_stockholm),
+    (r'[ \t]*\{ *"', read_json_lines),
+    (CT_ROW, read_ct),
+    (BPSEQ_ROW, read_bpseq),
+    (r"[ \t]*[.(\[{<][.()\[\]{}<>]{3}", read_dot_bracket),
+)
 
 
 def read_structures(source: Source, *, on_error: OnError = None) -> Iterator[Structure]:
-    """The structures of a file. A bad record raises `InputError`, or goes to `on_error`."""
-    for found in read_tsv(read_lines(source)):
+    """The structures of a file, of a folder, or of standard input for `-`, read lazily.
+
+    Dot-bracket, CT, BPSEQ, Stockholm, bpRNA's `.st`, RNAfold's output, tables and JSON lines are
+    told apart by their content. A record without a name takes the file's, and in a folder one
+    without a family takes its subfolder's. A bad record raises `InputError`, or goes to
+    `on_error` and is left out.
+    """
+    if not Path(source).is_dir():
+        return parse_structures(read_blocks(source), source, on_error)
+    return _read_folder(Path(source), structure_files(source), on_error)
+
+
+def structure_files(source: Source) -> list[Source]:
+    """The files that `read_structures(source)` looks into, in order."""
+    if not Path(source).is_dir():
+        return [source]
+    found: list[Path] = []
+    for folder, subfolders, names in os.walk(source):
+        subfolders[:] = [name for name in subfolders if name[0] not in "._"]
+        found += (Path(folder, name) for name in names if name[0] != ".")
+    return [path for path in sorted(found) if ending(path) in STRUCTURE_ENDINGS + _GENERAL_ENDINGS]
+
+
+def parse_structures(
+    blocks: Iterable[str], source: Source, on_error: OnError, *, optional: bool = False
+) -> Iterator[Structure]:
+    """`optional` passes over a text that shows no sign of holding structures."""
+    blocks, head = iter(blocks), ""
+    for block in blocks:
+        head += block
+        if len(head) >= _HEAD_CHARACTERS:
+            break
+    reader = _reader_for(head)
+    if reader is None and optional:
+        return
+    where, count = label(source), 0
+    unnamed = "seq" if os.fspath(source) == "-" else stem(source)
+    for count, found in enumerate((reader or read_dot_bracket)(chain([head], blocks)), 1):
         if isinstance(found, Structure):
+            found.name = found.name or (unnamed if count == 1 else f"{unnamed}_{count}")
             yield found
         else:
-            reject(InputError(f"{label(source)}, line {found.line}: {found}"), on_error)
+            problem = f"{place(where, found.line, count, found.name)}: {found.problem}"
+            reject(InputError(problem), on_error)
+    if count == 0 and reader is None and head.strip():
+        formats = "dot-bracket, CT, BPSEQ, Stockholm, or a table with 'sequence' and 'structure'"
+        reject(InputError(f"{where} holds no structure: expected {formats}"), on_error)
+
+
+def _reader_for(head: str) -> Reader | None:
+    """By the first line that only one format would have."""
+    if any(map(table_header, head.lstrip().split("\n", _TITLE_LINES)[:_TITLE_LINES])):
+        return read_table
+    signs = "|".join(f"({sign})" for sign, _ in _SIGNS)
+    found = re.search(f"^(?:{signs})", head, re.MULTILINE)
+    return _SIGNS[found.lastindex - 1][1] if found and found.lastindex else None
+
+
+def _read_folder(folder: Path, files: list[Source], on_error: OnError) -> Iterator[Structure]:
+    for path in map(Path, files):
+        subfolders = path.relative_to(folder).parts[:-1]
+        optional = ending(path) not in STRUCTURE_ENDINGS
+        try:
+            for structure in parse_structures(read_blocks(path), path, on_error, optional=optional):
+                structure.family = structure.family or (subfolders[0] if subfolders else None)
+                yield structure
+        except InputError as error:
+            reject(error, on_error)
+    if not files:
+        raise InputError(f"{folder} holds no structure files (.{', .'.join(STRUCTURE_ENDINGS)})")

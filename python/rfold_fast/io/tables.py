@@ -1,60 +1,77 @@
-"""One structure a row: tab-separated tables and JSON lines."""
+"""One structure a row: tab- or comma-separated tables, and JSON lines."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from rfold_fast.io.parsing import LineError, Parsed, from_brackets
-from rfold_fast.io.text import Line
+from rfold_fast.io.parsing import BadRecord, Parsed, build
+from rfold_fast.io.text import numbered
 
 _SYNONYMS = {"id": "name", "seq": "sequence", "dot_bracket": "structure"}
+_LIKE_A_FORMULA = re.compile(r"'*(?:[=@]|[-+](?![0-9.]*$))")
 
 
-def table_columns(line: str) -> list[str] | None:
-    """The columns' names, if `line` is the header of a table of structures."""
-    titles = [title.strip(' "#').lower() for title in line.split("\t")]
-    columns = [_SYNONYMS.get(title, title) for title in titles]
-    return columns if {"sequence", "structure"} <= set(columns) else None
+def table_cell(text: str) -> str:
+    """A user's text as one cell, which a spreadsheet will not run as a formula."""
+    if _LIKE_A_FORMULA.match(text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if "\t" in text or '"' in text else text
 
 
-def read_tsv(lines: Iterator[Line]) -> Iterator[Parsed]:
-    columns = None
-    for number, line in lines:
+def split_cells(line: str, separator: str) -> list[str]:
+    if '"' not in line:
+        return list(map(str.strip, line.split(separator)))
+    cell = rf'{separator}(?:"((?:[^"]|"")*)"(?={separator}|$)|([^{separator}]*))'
+    found = re.findall(cell, separator + line)
+    return [(inside.replace('""', '"') or bare).strip() for inside, bare in found]
+
+
+def table_header(line: str) -> tuple[str, list[str]] | None:
+    """The separator and the columns' names, if `line` heads a table of structures."""
+    for separator in "\t,;":
+        titles = [title.strip(' "#').lower() for title in line.split(separator)]
+        columns = [_SYNONYMS.get(title, title) for title in titles]
+        if "sequence" in columns and "structure" in columns:
+            return separator, columns
+    return None
+
+
+def read_table(blocks: Iterable[str]) -> Iterator[Parsed]:
+    separator, columns = "", []
+    for number, line in numbered(blocks, strip=" "):
         # Tables joined with `cat` repeat the header.
-        if header := ("tructure" in line or not columns) and table_columns(line):
-            columns = header
-        elif line.startswith("#") and "\t" not in line:
-            continue
-        elif columns is None:
-            yield LineError(number, "", "expected the columns 'sequence' and 'structure'")
-            return
-        else:
-            yield _from_fields(number, dict(zip(columns, _cells(line), strict=False)))
+        if (not columns or "q" in line or "Q" in line) and (header := table_header(line)):
+            separator, columns = header
+        elif columns and (separator in line or line[0] != "#"):
+            cells = split_cells(line, separator)
+            if any(cells):
+                fields = dict(zip(columns, map(_unguarded, cells), strict=False))
+                yield _from_fields(number, fields)
 
 
-def _cells(line: str) -> Iterator[str]:
-    for cell in map(str.strip, line.split("\t")):
-        is_quoted = len(cell) > 1 and cell[0] == cell[-1] == '"'
-        yield cell[1:-1].replace('""', '"') if is_quoted else cell
+def read_json_lines(blocks: Iterable[str]) -> Iterator[Parsed]:
+    import json
 
-
-def read_jsonl(lines: Iterator[Line]) -> Iterator[Parsed]:
-    for number, line in lines:
+    for number, line in numbered(blocks):
         try:
             fields = {_SYNONYMS.get(key, key): value for key, value in json.loads(line).items()}
         except (ValueError, AttributeError, RecursionError):
-            yield LineError(number, "", "expected one JSON object a line")
+            yield BadRecord(number, "", "expected one JSON object a line")
         else:
             yield _from_fields(number, fields)
 
 
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and _LIKE_A_FORMULA.match(cell) else cell
+
+
 def _from_fields(number: int, fields: Mapping[str, Any]) -> Parsed:
-    name, family, source = (str(fields.get(key) or "") for key in ("name", "family", "source"))
+    name, family, source = (fields.get(key) for key in ("name", "family", "source"))
+    name = "" if name is None else str(name)
     sequence, brackets = fields.get("sequence"), fields.get("structure")
     if not (isinstance(sequence, str) and isinstance(brackets, str)):
-        return LineError(number, name, "the sequence or the structure is missing")
-    return from_brackets(
-        number, name, sequence, brackets, family=family or None, source=source or None
-    )
+        return BadRecord(number, name, "the sequence or the structure is missing")
+    family, source = str(family) if family else None, str(source) if source else None
+    return build(name, sequence, brackets, (number, number), family=family, source=source)

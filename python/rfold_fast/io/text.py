@@ -7,8 +7,10 @@ import io
 import os
 import select
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from itertools import repeat
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,7 @@ Line = tuple[int, str]
 """A line's number, from 1, and its text without the white space around it."""
 
 BLOCK_BYTES = 1 << 20
+COMMENT_MARKS = (";", "#")
 
 
 def label(source: Source) -> str:
@@ -50,6 +53,10 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 80 else text[:77] + "...")
 
 
+def place(where: str, line: int, record: int, name: str) -> str:
+    return f"{where}, line {line}, record {record} {quoted(name) if name else ''}".rstrip()
+
+
 def reject(error: InputError, on_error: OnError) -> None:
     if on_error is None:
         raise error from None
@@ -75,17 +82,17 @@ def read_blocks(source: Source) -> Iterator[str]:
         yield last.removesuffix("\n") + "\n"
 
 
-def numbered(block: str, first: int) -> Iterator[Line]:
-    """The lines of a block that are not blank."""
-    return (line for line in enumerate(map(str.strip, block.split("\n")), first) if line[1])
+def numbered(blocks: Iterable[str], first: int = 1, strip: str | None = None) -> Iterator[Line]:
+    """The lines that are not blank, without white space (or the characters `strip`) around them."""
+    for block in blocks:
+        lines = block.split("\n")
+        yield from filter(itemgetter(1), enumerate(map(str.strip, lines, repeat(strip)), first))
+        first += len(lines) - 1
 
 
 def read_lines(source: Source) -> Iterator[Line]:
     """The lines of `source` that are not blank."""
-    first = 1
-    for block in read_blocks(source):
-        yield from numbered(block, first)
-        first += block.count("\n")
+    return numbered(read_blocks(source))
 
 
 def _read_bytes(source: Source) -> Iterator[bytes]:
