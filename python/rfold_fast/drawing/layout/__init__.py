@@ -1,0 +1,100 @@
+"""Stem-and-loop coordinates in which nothing overlaps.
+
+`spread` finds a roomy shape that is sure to be free of overlap, and `relax` tightens it while
+keeping it so.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rfold_fast.brackets import Pair
+from rfold_fast.drawing.layout.relax import relax
+from rfold_fast.drawing.layout.spread import spread
+from rfold_fast.drawing.layout.tree import HALF_PAIR, Floats, Points, Shape, Tree, ranks
+
+_LONGEST_STRAIGHT_TAIL = 8
+_LONGEST_UPRIGHT = 200
+
+
+class Layout(NamedTuple):
+    """Points as complex numbers, in backbone steps."""
+
+    backbone: Points
+    """A line through all bases, with further points where a stretched step follows its loop."""
+    position: Floats
+    """Each of those points' place in the sequence: whole at a base, fractional in between."""
+
+    @property
+    def bases(self) -> Points:
+        return self.backbone[self.position % 1 == 0]
+
+
+def lay_out(pairs: Sequence[Pair], length: int, like: Points | None = None) -> Layout:
+    """Place the bases of a structure whose sorted pairs do not cross.
+
+    A short RNA stands upright. A long one is turned to fill its page, or to match the bases `like`.
+    """
+    tree = Tree(pairs, length)
+    shape = relax(tree, spread(tree))
+    layout = _trace(tree, shape)
+    axis = 1j
+    if len(tree.children[0]) == 1:
+        axis = tree.pose(shape).direction[1]
+        layout = _straighten_tails(layout, pairs[0], axis)
+    if length <= _LONGEST_UPRIGHT:
+        turn = 1j / axis
+    elif like is None:
+        turn = _tightest_turn(layout.backbone)
+    else:
+        turn = np.exp(1j * np.angle(np.vdot(layout.bases, like - like.mean())))
+    return layout._replace(backbone=layout.backbone * turn)
+
+
+def _trace(tree: Tree, shape: Shape) -> Layout:
+    pose, gaps = tree.pose(shape), tree.gaps
+    start, span = tree.gap_angles(shape)
+    pieces = np.maximum(span * pose.radius[gaps.loop] / gaps.steps + 0.5, 1).astype(np.intp)
+    inner = gaps.steps * pieces - 1
+    gap = np.repeat(np.arange(len(inner)), inner)
+    loop, step = gaps.loop[gap], (ranks(inner) + 1) / pieces[gap]
+    turn = np.exp(-1j * (start[gap] + span[gap] * step / gaps.steps[gap]))
+    origin, direction = pose.start[tree.helix], pose.direction[tree.helix]
+    points = [
+        pose.centre[loop] - pose.direction[loop] * pose.radius[loop] * turn,
+        origin + direction * (tree.offset + 1j * HALF_PAIR),
+        origin + direction * (tree.offset - 1j * HALF_PAIR),
+    ]
+    first, last = tree.first[tree.helix] + tree.rank, tree.last[tree.helix] - tree.rank
+    position = np.concatenate([gaps.first[gap] + step, first, last])
+    order = np.argsort(position)
+    order = order[(position[order] >= 0) & (position[order] <= tree.bases - 1)]
+    return Layout(np.concatenate(points)[order], position[order])
+
+
+def _straighten_tails(layout: Layout, outermost: Pair, axis: complex) -> Layout:
+    """Short tails on the only outer helix carry on its strands, if there is room behind it."""
+    (i, j), bases = outermost, layout.bases
+    before, after = np.arange(i), np.arange(j + 1, len(bases))
+    if not 0 < max(len(before), len(after)) <= _LONGEST_STRAIGHT_TAIL:
+        return layout
+    splay = np.exp(0.3j) if len(before) and len(after) else 1
+    head = bases[i] - axis / splay * (i - before)
+    tail = bases[j] - axis * splay * (after - j)
+    kept = (layout.position >= i) & (layout.position <= j)
+    body = layout.backbone[kept]
+    if np.abs(np.concatenate([head, tail])[:, None] - body[1:-1]).min(initial=np.inf) < 1.5:
+        return layout
+    position = np.concatenate([before, layout.position[kept], after])
+    return Layout(np.concatenate([head, body, tail]), position)
+
+
+def _tightest_turn(points: Points) -> complex:
+    """The rotation that fits the points on the smallest landscape page."""
+    turns = np.exp(1j * np.radians(np.arange(-90, 90, 3)))
+    turned = points * turns[:, None]
+    width, height = np.ptp(turned.real, axis=1), np.ptp(turned.imag, axis=1)
+    return complex(turns[np.argmin(np.maximum(width, height) * height)])
