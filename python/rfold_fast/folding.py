@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
-
-from numpy.typing import ArrayLike
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 from rfold_fast.errors import InputError
 from rfold_fast.models import DEFAULT_MODEL, load_model
 from rfold_fast.models.base import FoldOptions, Model
+from rfold_fast.resources import thread_count
 from rfold_fast.structure import Record, Structure
 
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
 ModelChoice = str | os.PathLike[str] | Model
+OnError = Callable[[Record, InputError], None]
 
-
-def _resolve(model: ModelChoice, device: str) -> Model:
-    return load_model(model, device) if isinstance(model, str | os.PathLike) else model
+# A thread's share of a batch: long enough to hide the hand-over, short enough to stream.
+_RECORDS_PER_THREAD = 1024
+_CELLS_PER_THREAD = 8_000_000
+# Makes a named tuple in a third of its constructor's time, which shows on short sequences.
+_named_tuple = tuple.__new__
 
 
 def fold(
@@ -25,15 +30,62 @@ def fold(
     model: ModelChoice = DEFAULT_MODEL,
     *,
     name: str = "",
-    device: str = "cpu",
     constraint: str | None = None,
     shape: ArrayLike | None = None,
     dms: ArrayLike | None = None,
-    **options: Any,
+    device: str = "cpu",
+    threads: int | None = None,
+    threshold: float | None = None,
+    pseudoknots: bool | None = None,
+    max_span: int | None = None,
+    probabilities: bool = False,
+    accessibility: int | None = None,
+    samples: int = 0,
+    seed: int = 0,
+    max_memory: int | None = None,
 ) -> Structure:
-    """Predict one sequence's structure."""
-    record = Record(name, sequence, constraint, shape, dms)
-    (result,) = _resolve(model, device).fold_batch([record], FoldOptions(**options))
+    """Predict one sequence's secondary structure.
+
+    Args:
+        sequence: IUPAC letters in either case. T is U; ambiguous bases stay unpaired.
+        model: `ensemble`, `refined`, `rfold`, a weights file, or what `load_model` returned.
+        name: The result's name.
+        constraint: One of `. x | < > ( )` per base; the structure obeys every one.
+        shape: Normalised SHAPE reactivities, one per base, NaN where there is none.
+        dms: The same for DMS, of which only A and C count.
+        device: `cpu` or `cuda`.
+        threads: By default every core allowed. Results do not depend on it.
+        threshold: The probability that a pair needs. Higher gives fewer, surer pairs.
+        pseudoknots: Whether pairs may cross. By default they may not with `ensemble`.
+        max_span: The largest j - i of a pair. Time and memory are then linear in the length.
+        probabilities: Fill the result's `probabilities` and `unpaired`.
+        accessibility: Fill the result's `accessibility`, for stretches of this many bases.
+        samples: Fill the result's `samples` with this many structures.
+        seed: Seeds the samples.
+        max_memory: The bytes that all threads may use. By default, 3/4 of the job's limit.
+
+    Raises:
+        InputError: The sequence, a constraint or an option cannot be used.
+    """
+    record = _named_tuple(Record, (name, sequence, constraint, shape, dms))
+    options = _named_tuple(
+        FoldOptions,
+        (
+            threads,
+            threshold,
+            pseudoknots,
+            max_span,
+            probabilities,
+            accessibility,
+            samples,
+            seed,
+            max_memory,
+        ),
+    )
+    predictor = _resolve(model, device)
+    (result,) = predictor.fold_batch((record,), options)
+    if isinstance(result, InputError):
+        result = _retry_tidied(predictor, record, options, result)
     if isinstance(result, InputError):
         raise result
     return result
@@ -44,17 +96,83 @@ def fold_many(
     model: ModelChoice = DEFAULT_MODEL,
     *,
     device: str = "cpu",
-    on_error: Callable[[Record, InputError], None] | None = None,
+    on_error: OnError | None = None,
     **options: Any,
 ) -> Iterator[Structure]:
-    """Fold lazily and in input order. `on_error` is told of each record that is left out."""
-    predictor, settings = _resolve(model, device), FoldOptions(**options)
-    for item in sequences:
-        record = Record("", item) if isinstance(item, str) else Record(*item)
-        (result,) = predictor.fold_batch([record], settings)
-        if not isinstance(result, InputError):
-            yield result
-        elif on_error is None:
-            raise result
-        else:
-            on_error(record, result)
+    """Fold many sequences on several threads: lazily, in input order and in constant memory.
+
+    Each item is a sequence, a (name, sequence) pair, or a `Record`, which can also carry a
+    constraint and reactivities. `options` are those of `fold` from `threads` on. An item that
+    cannot be folded raises `InputError` in its turn, or goes to `on_error` and is left out.
+    """
+    if isinstance(sequences, str):
+        raise TypeError("fold_many takes several sequences; use fold for one")
+    settings = FoldOptions(**options)
+    settings.check()
+    return _results(_resolve(model, device), iter(sequences), settings, on_error)
+
+
+def _resolve(model: ModelChoice, device: str) -> Model:
+    return load_model(model, device) if isinstance(model, (str, os.PathLike)) else model
+
+
+def _results(
+    model: Model, items: Iterator[Any], options: FoldOptions, on_error: OnError | None
+) -> Iterator[Structure]:
+    done = 0
+    for batch in _batches(items, thread_count(options.threads), options.max_span):
+        for index, result in enumerate(model.fold_batch(batch, options)):
+            if isinstance(result, InputError):
+                result = _retry_tidied(model, batch[index], options, result)
+            if not isinstance(result, InputError):
+                yield result
+            elif on_error is not None:
+                on_error(batch[index], result)
+            else:
+                name = batch[index].name
+                raise InputError(f"sequence {done + index + 1}{name and f' ({name})'}: {result}")
+        done += len(batch)
+
+
+def _batches(items: Iterator[Any], threads: int, span: int | None) -> Iterator[Sequence[Record]]:
+    """Batches start small, so that the first results come at once."""
+    size, most_cells = threads, threads * _CELLS_PER_THREAD
+    batch: list[Record] = []
+    cells = 0
+    try:
+        for item in items:
+            record = item if type(item) is Record else _record_of(item)
+            batch.append(record)
+            length = len(record[1])
+            cells += length * (span or length)
+            if len(batch) >= size or (cells >= most_cells and len(batch) >= threads):
+                yield batch
+                size, batch, cells = min(8 * size, threads * _RECORDS_PER_THREAD), [], 0
+    except Exception:
+        # What was read before the source failed is not lost.
+        yield batch
+        raise
+    if batch:
+        yield batch
+
+
+def _record_of(item: object) -> Record:
+    if isinstance(item, str):
+        return _named_tuple(Record, ("", item, None, None, None))
+    if isinstance(item, Structure):
+        return Record(item.name, item.sequence)
+    if isinstance(item, tuple | list) and len(item) > 1 and isinstance(item[1], str):
+        return Record(*item)
+    raise TypeError(f"expected a str, (name, sequence) or a Record, not {type(item).__name__}")
+
+
+def _retry_tidied(
+    model: Model, record: Record, options: FoldOptions, error: InputError
+) -> Structure | InputError:
+    """Pasted text may hold line breaks, spaces and position numbers."""
+    from rfold_fast.io.sequences import without_numbers
+
+    tidy = without_numbers(record.sequence)
+    if tidy == record.sequence or not tidy:
+        return error
+    return model.fold_batch([record._replace(sequence=tidy)], options)[0]

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import NamedTuple, Protocol
 
 from rfold_fast.errors import InputError
 from rfold_fast.structure import Record, Structure
+
+MAX_SAMPLES = 10_000_000
+_LEAST = {"threads": 1, "max_span": 4, "accessibility": 1, "samples": 0, "seed": 0, "max_memory": 1}
 
 
 class FoldOptions(NamedTuple):
@@ -21,6 +25,16 @@ class FoldOptions(NamedTuple):
     samples: int = 0
     seed: int = 0
     max_memory: int | None = None
+
+    def check(self) -> None:
+        for name, least in _LEAST.items():
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+                raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
+        if self.threshold is not None and not 0 <= self.threshold <= 1:
+            raise InputError(f"threshold must be between 0 and 1, not {self.threshold}")
+        if self.samples > MAX_SAMPLES:
+            raise InputError(f"samples is {self.samples:,}; the limit is {MAX_SAMPLES:,}")
 
 
 class Model(Protocol):

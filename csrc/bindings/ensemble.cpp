@@ -1,0 +1,349 @@
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <chrono>
+#include <future>
+
+#include "ensemble/fold.h"
+#include "parallel/parallel_for.h"
+
+namespace py = pybind11;
+using namespace rfold;
+using namespace rfold::ensemble;
+
+namespace {
+
+template <class T>
+using Array = py::array_t<T, py::array::c_style>;
+
+// Why a sequence has no fold. Python words the message.
+enum Refusal : int { kNotBases, kTooLong, kTooLarge, kUnmetConstraint, kOutOfRange };
+
+// Without a span, time is cubic; with one, memory is the only limit.
+constexpr int kMaxSpan = 15'000;
+constexpr std::size_t kMaxLength = 1'000'000'000;
+
+template <class T>
+Array<T> to_array(std::vector<T>&& values) {
+  auto* owned = new std::vector<T>(std::move(values));
+  const py::capsule owner(owned, [](void* held) { delete static_cast<std::vector<T>*>(held); });
+  return Array<T>(owned->size(), owned->data(), owner);
+}
+
+py::dict to_dict(Details&& details) {
+  py::dict result;
+  result["partners"] = to_array(std::move(details.partners));
+  result["unpaired"] = to_array(std::move(details.unpaired));
+  result["dense"] = to_array(std::move(details.dense));
+  result["sparse"] = to_array(std::move(details.sparse));
+  result["accessibility"] = to_array(std::move(details.accessibility));
+  result["window_log_z"] = to_array(std::move(details.window_log_z));
+  result["samples"] = details.samples;
+  return result;
+}
+
+// Borrows idle workspaces. Only threads that hold the GIL touch the store, so forks are safe.
+class Workspaces {
+ public:
+  explicit Workspaces(int count) : borrowed_(count) {
+    for (auto& workspace : borrowed_) {
+      if (idle().empty()) idle().push_back(std::make_unique<Workspace>());
+      workspace = std::move(idle().back());
+      idle().pop_back();
+    }
+  }
+  ~Workspaces() {
+    constexpr std::size_t kLargestKept = 64 << 20;
+    for (auto& workspace : borrowed_) {
+      if (workspace->chart.size() <= kLargestKept) idle().push_back(std::move(workspace));
+    }
+  }
+  Workspace& operator[](int worker) { return *borrowed_[worker]; }
+
+ private:
+  static std::vector<std::unique_ptr<Workspace>>& idle() {
+    static std::vector<std::unique_ptr<Workspace>> store;
+    return store;
+  }
+  std::vector<std::unique_ptr<Workspace>> borrowed_;
+};
+
+double cells_of(const Problem& problem) { return 1.0 * problem.length * problem.span; }
+
+// Calls job(item, context) for each item without the GIL. If that may take a while, this thread
+// watches for Ctrl-C meanwhile.
+template <class Job>
+void run(const Model& model, Level level, std::size_t items, int workers, int threads, double cells,
+         Job&& job) {
+  constexpr double kCellsOfAMoment = 1e7;
+  Workspaces workspaces(workers);
+  std::atomic<bool> cancelled{false};
+  const auto work = [&] {
+    parallel_for(items, workers, [&](std::size_t item, int worker) {
+      if (cancelled) return;
+      job(item, Context{model, level, workspaces[worker], threads / workers, &cancelled});
+    });
+  };
+  {
+    const py::gil_scoped_release release;
+    if (cells < kCellsOfAMoment) return work();
+    std::future<void> finished = std::async(std::launch::async, work);
+    while (finished.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) {
+      const py::gil_scoped_acquire acquire;
+      if (!cancelled && PyErr_CheckSignals() != 0) cancelled = true;
+    }
+    if (!cancelled) return finished.get();
+  }
+  throw py::error_already_set();
+}
+
+Problem problem_of(const std::uint8_t* codes, std::size_t length, int max_span, bool keep) {
+  const int last = std::max(static_cast<int>(length), 1) - 1;
+  return {codes, static_cast<int>(length), max_span ? std::min(max_span, last) : last, nullptr,
+          keep};
+}
+
+Problem problem_of(const Array<std::uint8_t>& codes, int max_span, bool keep) {
+  const std::size_t length = codes.size();
+  if (std::any_of(codes.data(), codes.data() + length,
+                  [](int code) { return code > kOtherBase; })) {
+    throw std::invalid_argument("codes run from 0 to 4");
+  }
+  const Problem problem = problem_of(codes.data(), length, max_span, keep);
+  if (max_span < 0 || length > kMaxLength || problem.span >= kMaxSpan) {
+    throw std::invalid_argument("the sequence or the span is too long");
+  }
+  return problem;
+}
+
+// Valid while the caller holds `evidence`.
+const Evidence* evidence_of(py::handle evidence, int length) {
+  if (evidence.is_none()) return nullptr;
+  if (!py::isinstance<Array<Evidence>>(evidence)) throw py::type_error("not an evidence array");
+  const auto array = py::reinterpret_borrow<Array<Evidence>>(evidence);
+  if (array.size() != length ||
+      std::any_of(array.data(), array.data() + length,
+                  [&](const Evidence& base) { return base.partner >= length; })) {
+    throw std::invalid_argument("the evidence does not fit the sequence");
+  }
+  return array.data();
+}
+
+struct Request : FoldSettings {
+  int threads;
+  std::size_t max_memory;
+};
+
+class Engine {
+ public:
+  Engine(const Array<float>& log_weights, const std::string& letter_codes)
+      : model_(checked(log_weights)), letter_codes_(letter_codes) {
+    if (letter_codes.size() != 256) throw std::invalid_argument("expected a code for each byte");
+  }
+
+  py::list fold(const py::list& sequences, const py::object& evidence,
+                const Request& request) const {
+    const Level level = active_level();
+    const py::tuple held(sequences);
+    const py::tuple held_evidence = evidence.is_none() ? py::tuple() : py::tuple(evidence);
+    std::vector<Item> items(held.size());
+    std::size_t largest = 1;
+    double cells = 0;
+    for (std::size_t index = 0; index < items.size(); ++index) {
+      Item& item = items[index];
+      admit(item, held[index], request, level);
+      if (item.refusal) continue;
+      if (!evidence.is_none()) {
+        item.problem.evidence = evidence_of(held_evidence[index], item.problem.length);
+      }
+      largest = std::max(largest, item.bytes);
+      cells += cells_of(item.problem) + 100.0 * request.samples * item.problem.length;
+    }
+    const int workers = std::max<std::size_t>(
+        1, std::min({items.size(), request.max_memory / largest, std::size_t(request.threads)}));
+    run(model_, level, items.size(), workers, request.threads, cells,
+        [&](std::size_t index, const Context& context) {
+          fold_one(items[index], request, context);
+        });
+
+    py::list results(items.size());
+    for (std::size_t index = 0; index < items.size(); ++index) {
+      results[index] = to_tuple(std::move(items[index]));
+    }
+    return results;
+  }
+
+  py::object profile(const Array<std::uint8_t>& codes, int max_span,
+                     const Array<std::int32_t>& window_starts, int window, int accessibility,
+                     double least_probability) const {
+    const Problem problem = problem_of(codes, max_span, accessibility > 0);
+    const std::int32_t* starts = window_starts.data();
+    const int windows = window_starts.size();
+    if (accessibility < 0 || window < 1 || !std::is_sorted(starts, starts + windows) ||
+        (windows && (starts[0] < 0 || starts[windows - 1] > problem.length - window))) {
+      throw std::invalid_argument("windows must ascend and lie within the sequence");
+    }
+    std::optional<Details> details;
+    run(model_, active_level(), 1, 1, 1, cells_of(problem),
+        [&](std::size_t, const Context& context) {
+          details = ensemble::profile(context, problem,
+                                      {starts, windows, window, accessibility, least_probability});
+        });
+    return details ? py::object(to_dict(std::move(*details))) : py::none();
+  }
+
+  // Groups of a fixed size are summed apart, so that the result is the same on any threads.
+  py::tuple counts(const std::vector<Array<std::uint8_t>>& codes,
+                   const std::vector<py::object>& evidence, const std::vector<float>& factors,
+                   int max_span, double cutoff, int threads) const {
+    constexpr std::size_t kGroup = 8;
+    if (evidence.size() != codes.size() || factors.size() != codes.size() || threads < 1) {
+      throw std::invalid_argument("expected evidence and a factor for each sequence");
+    }
+    std::vector<Problem> problems;
+    double cells = 0;
+    for (std::size_t index = 0; index < codes.size(); ++index) {
+      Problem& problem = problems.emplace_back(problem_of(codes[index], max_span, true));
+      problem.evidence = evidence_of(evidence[index], problem.length);
+      cells += cells_of(problem);
+    }
+    std::vector<double> log_z(problems.size());
+    std::vector<Parameters<float>> sums((problems.size() + kGroup - 1) / kGroup);
+    run(model_, active_level(), sums.size(), threads, threads, cells,
+        [&](std::size_t group, const Context& context) {
+          for (std::size_t at = group * kGroup;
+               at < std::min(problems.size(), (group + 1) * kGroup); ++at) {
+            log_z[at] = count(context, problems[at], cutoff, factors[at], sums[group]);
+          }
+        });
+    std::vector<float> total(Parameters<float>::size());
+    for (const Parameters<float>& group : sums) {
+      std::transform(total.begin(), total.end(), group.data(), total.begin(), std::plus{});
+    }
+    return py::make_tuple(to_array(std::move(log_z)), to_array(std::move(total)));
+  }
+
+ private:
+  struct Item {
+    const char* letters;
+    Problem problem;
+    std::size_t bytes = 0;
+    std::optional<Refusal> refusal;
+    Fold fold;
+  };
+
+  static const float* checked(const Array<float>& log_weights) {
+    if (static_cast<std::size_t>(log_weights.size()) != Parameters<float>::size()) {
+      throw std::invalid_argument("the weights have the wrong size");
+    }
+    return log_weights.data();
+  }
+
+  static void admit(Item& item, py::handle sequence, const Request& request, Level level) {
+    if (!PyUnicode_Check(sequence.ptr())) {
+      throw py::type_error(std::string("a sequence must be a str, not ") +
+                           Py_TYPE(sequence.ptr())->tp_name);
+    }
+    const std::size_t length = PyUnicode_GET_LENGTH(sequence.ptr());
+    item.letters = static_cast<const char*>(PyUnicode_DATA(sequence.ptr()));
+    item.problem = problem_of(nullptr, std::min(length, kMaxLength), request.max_span,
+                              request.accessibility || request.samples);
+    if (!PyUnicode_IS_ASCII(sequence.ptr())) {
+      item.refusal = kNotBases;
+    } else if (length > kMaxLength || item.problem.span >= kMaxSpan) {
+      item.refusal = kTooLong;
+    } else {
+      item.bytes = bytes_needed(item.problem, level);
+      if (request.probabilities && !request.max_span) item.bytes += length * length * sizeof(float);
+      if (item.bytes > request.max_memory) item.refusal = kTooLarge;
+    }
+  }
+
+  void fold_one(Item& item, const Request& request, const Context& context) const {
+    if (item.refusal) return;
+    std::vector<std::uint8_t>& codes = context.workspace.codes;
+    codes.resize(item.problem.length);
+    std::uint8_t highest = 0;
+    for (std::size_t t = 0; t < codes.size(); ++t) {
+      highest = std::max(highest, codes[t] = letter_codes_[item.letters[t]]);
+    }
+    if (highest > kOtherBase) {
+      item.refusal = kNotBases;
+      return;
+    }
+    item.problem.codes = codes.data();
+    item.fold = ensemble::fold(context, item.problem, request);
+    if (!item.fold.solved) item.refusal = item.fold.unmet < 0 ? kOutOfRange : kUnmetConstraint;
+  }
+
+  static py::tuple to_tuple(Item&& item) {
+    if (item.refusal) {
+      const std::size_t detail = item.refusal == kUnmetConstraint ? item.fold.unmet : item.bytes;
+      return py::make_tuple(py::none(), 0.0, 0.0, py::make_tuple(int{*item.refusal}, detail));
+    }
+    Fold& fold = item.fold;
+    return py::make_tuple(
+        fold.brackets, fold.log_z, fold.confidence,
+        fold.details ? py::object(to_dict(std::move(*fold.details))) : py::none());
+  }
+
+  Model model_;
+  std::string letter_codes_;
+};
+
+// Each table's offset and shape in the flat vector of parameters.
+py::dict parameter_layout() {
+  py::dict layout;
+  const auto parameters = std::make_unique<Parameters<float>>();
+  const auto add = [&]<class Table>(const char* name, const Table& table) {
+    const auto shape = [&]<std::size_t... axis>(std::index_sequence<axis...>) {
+      return py::make_tuple(std::extent_v<Table, axis>...);
+    }(std::make_index_sequence<std::rank_v<Table>>{});
+    layout[name] =
+        py::make_tuple(reinterpret_cast<const float*>(&table) - parameters->data(), shape);
+  };
+  add("window", parameters->window);
+  add("end", parameters->end);
+  add("composition", parameters->composition);
+  add("context", parameters->context);
+  add("hairpin", parameters->hairpin);
+  add("span", parameters->span);
+  add("loop", parameters->loop);
+  add("loose_base", parameters->loose_base);
+  add("open_ended", parameters->open_ended);
+  add("lone", parameters->lone);
+  return layout;
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_ensemble, module) {
+  PYBIND11_NUMPY_DTYPE(Evidence, unpaired, opens, closes, partner_weight, partner);
+  PYBIND11_NUMPY_DTYPE(Pair, i, j, probability);
+  module.attr("EVIDENCE") = py::dtype::of<Evidence>();
+  module.attr("MAX_SPAN") = kMaxSpan;
+  module.attr("PARAMETERS") = Parameters<float>::size();
+  module.attr("LAYOUT") = parameter_layout();
+
+  py::class_<Request>(module, "Request")
+      .def(py::init([](float threshold, bool pseudoknots, int max_span, bool probabilities,
+                       int accessibility, int samples, std::uint64_t seed, int threads,
+                       std::size_t max_memory) {
+             if (max_span < 0 || accessibility < 0 || samples < 0 || threads < 1) {
+               throw std::invalid_argument("a count is negative");
+             }
+             return Request{
+                 {threshold, pseudoknots, max_span, probabilities, accessibility, samples, seed},
+                 threads,
+                 max_memory};
+           }),
+           py::kw_only(), py::arg("threshold"), py::arg("pseudoknots"), py::arg("max_span"),
+           py::arg("probabilities"), py::arg("accessibility"), py::arg("samples"), py::arg("seed"),
+           py::arg("threads"), py::arg("max_memory"));
+  py::class_<Engine>(module, "Engine")
+      .def(py::init<const Array<float>&, const std::string&>())
+      .def("fold", &Engine::fold)
+      .def("profile", &Engine::profile)
+      .def("counts", &Engine::counts);
+}

@@ -1,0 +1,62 @@
+// Expected counts: the derivative of log Z by each log-weight.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "ensemble/loops.h"
+
+namespace rfold::ensemble {
+
+// Adds factor × the counts to `sums`, leaving out pairs no more probable than `cutoff`.
+template <class T>
+void add_counts(const Chart<T>& chart, double cutoff, float factor, Parameters<float>& sums) {
+  std::vector<std::array<float, kFeatures>> features(chart.length);
+  for_each_pair(chart, cutoff, [&](int i, int j, T probability) {
+    T counts[kRoles] = {};
+    counts[kPair] = probability;
+    T loops = 0, all = 0;
+    for_each_filling(chart, i, j, [&](const Filling& filling, T weight) {
+      const T count = weight * outside_of(chart, filling, i, j);
+      counts[filling.role] += count;
+      all += weight;
+      if (!filling.continues_helix()) loops += weight;
+      if (filling.role != kInteriorClose) return;
+      (filling.open_ended ? sums.open_ended : sums.loop[filling.left][filling.right]) +=
+          factor * count;
+    });
+    counts[kExterior] = chart.prefix[i] * role_weight(chart, kExterior, i, j) *
+                        chart.at(kHelix, i, j) * chart.suffix[j + 1];
+    counts[kBranch] = chart.at(kBranches, i, j) * chart.at(kBranchesOut, i, j);
+    counts[kInteriorInner] = chart.at(kInner, i, j) * chart.at(kInnerOut, i, j);
+    if (const T lone = loops * chart.weights->lone; lone > 0) {
+      const T outermost = counts[kExterior] + counts[kBranch] + counts[kInteriorInner];
+      sums.lone += factor * outermost * (lone / (all - loops + lone));
+    }
+
+    const Base &opener = chart.bases[i], &closer = chart.bases[j];
+    sums.hairpin[opener.hairpin][std::min(j - i - kMinSpan, kChoices - 1)] +=
+        factor * counts[kHairpin];
+    for (int role = 0; role < kRoles; ++role) {
+      const float count = factor * counts[role];
+      if (role != kPair) {
+        sums.context[context_of(opener, role)][role - 1][closer.choice[view_of(role)]] += count;
+      }
+      if (role < kFlankRoles) features[i][role] += count, features[j][kFlankRoles + role] += count;
+      if (role < kSpanRoles) sums.span[role][std::min(j - i, kSpans - 1)] += count;
+    }
+  });
+  for_each_loose_stretch(chart, 1, [&](int, double count) { sums.loose_base += factor * count; });
+
+  for (int t = 0; t < chart.length; ++t) {
+    const Base& base = chart.bases[t];
+    const auto add_to = [&](float* row) {
+      for (int slot = 0; slot < kFeatures; ++slot) row[slot] += features[t][slot];
+    };
+    for (int w = 0; w < kWindows; ++w) add_to(sums.window[w][base.window[w]]);
+    for (int side = 0; side < 2; ++side) add_to(sums.end[side][base.end[side]]);
+    add_to(sums.composition[base.code & 3][base.composition]);
+  }
+}
+
+}  // namespace rfold::ensemble

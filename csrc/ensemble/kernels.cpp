@@ -1,0 +1,31 @@
+#include "ensemble/kernels.h"
+
+#include "ensemble/encoder.h"
+#include "ensemble/outside.h"
+#include "ensemble/summary.h"
+
+namespace rfold::RFOLD_LEVEL {
+
+template <class T>
+const Kernels<T>& ensemble_kernels() {
+  static constexpr Kernels<T> kernels{
+      kVectorBytes,
+      sizeof(Column<T>),
+      encode<T>,
+      [](Chart<T>& chart, bool rescale) {
+        return chart.keep ? Inside<T, true>(chart, rescale).run()
+                          : Inside<T, false>(chart, rescale).run();
+      },
+      [](Chart<T>& chart) {
+        return chart.keep ? Outside<T, true>(chart).run() : Outside<T, false>(chart).run();
+      },
+      summarise<T>,
+      sum_windows<T>,
+  };
+  return kernels;
+}
+
+template const Kernels<float>& ensemble_kernels();
+template const Kernels<double>& ensemble_kernels();
+
+}  // namespace rfold::RFOLD_LEVEL

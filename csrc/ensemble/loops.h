@@ -1,0 +1,117 @@
+// The grammar one cell at a time, over a kept chart: for sampling, accessibility and training,
+// which visit few cells or need each term apart.
+#pragma once
+
+#include "ensemble/chart.h"
+
+namespace rfold::ensemble {
+
+inline int context_of(const Base& base, int role) {
+  return view_of(role) == kOutward ? base.outward : base.inward;
+}
+
+// Of any role but kPair, and without a hairpin's own table.
+template <class T>
+T role_weight(const Chart<T>& chart, Role role, int i, int j) {
+  const Weights<T>& weights = *chart.weights;
+  T weight = weights.context[context_of(chart.bases[i], role)][role - 1]
+                            [chart.bases[j].choice[view_of(role)]];
+  if (role < kFlankRoles) weight *= chart.features[i][role] * chart.features[j][kFlankRoles + role];
+  if (role < kSpanRoles) weight *= weights.span[role][std::min(j - i, kSpans - 1)];
+  return weight;
+}
+
+// One way to fill the inside of a pair.
+struct Filling {
+  Role role;
+  int left = 0, right = 0;  // unpaired bases between this pair and the next
+  bool open_ended = false;
+
+  bool continues_helix() const { return role >= kStack; }
+};
+
+// Calls visit(filling, weight) for the fillings of (i, j). Those with a next pair are left out
+// unless one of their sides has at least `least_side` unpaired bases.
+template <class T, class Visit>
+void for_each_filling(const Chart<T>& chart, int i, int j, Visit&& visit, int least_side = 0) {
+  const T closing = role_weight(chart, kInteriorClose, i, j);
+  visit(Filling{kHairpin}, chart.at(kHairpinLoop, i, j));
+  visit(Filling{kMultiClose},
+        role_weight(chart, kMultiClose, i, j) * chart.get(kMultiTwo, i + 1, j - 1));
+  visit(Filling{kInteriorClose, 0, 0, true},
+        closing * chart.weights->open_ended * chart.get(kMultiOne, i + 1, j - 1));
+  if (least_side >= kSide) return;
+
+  constexpr Role kContinuations[2][2] = {{kStack, kBulgeRight}, {kBulgeLeft, kMismatch}};
+  T left_run[kSide] = {1}, right_run = 1;
+  const int room = j - i - 2 - kMinSpan;
+  for (int left = 1; left < std::min(kSide, room + 1); ++left) {
+    left_run[left] = left_run[left - 1] * chart.skip[i + left];
+  }
+  for (int right = 0; right < std::min(kSide, room + 1); right_run *= chart.skip[j - ++right]) {
+    const int sides = std::min(kSide, room - right + 1);
+    for (int left = right < least_side ? least_side : 0; left < sides; ++left) {
+      const T run = left_run[left] * right_run;
+      const int p = i + 1 + left, q = j - 1 - right;
+      if (is_tabled_loop(left, right)) {
+        visit(Filling{kInteriorClose, left, right},
+              closing * chart.weights->loop[left][right] * run * chart.at(kInner, p, q));
+      } else {
+        const Role role = kContinuations[left][right];
+        visit(Filling{role, left, right},
+              role_weight(chart, role, i, j) * run * chart.at(kPaired, p, q));
+      }
+    }
+  }
+}
+
+// The outside value that turns a filling's weight into its probability.
+template <class T>
+T outside_of(const Chart<T>& chart, const Filling& filling, int i, int j) {
+  return chart.at(filling.continues_helix() ? kContinueOut : kLoopOut, i, j);
+}
+
+// Calls visit(i, j, probability) for the pairs more probable than `cutoff`, by i and then j.
+template <class T, class Visit>
+void for_each_pair(const Chart<T>& chart, double cutoff, Visit&& visit) {
+  for (int i = 0; i + kMinSpan < chart.length; ++i) {
+    const int code = chart.bases[i].code;
+    if (code == kOtherBase) continue;
+    const int end = chart.bases[chart.last_partner(i) + 1].rank[code];
+    for (int mate = chart.bases[i + kMinSpan].rank[code]; mate < end; ++mate) {
+      const int j = chart.mates[code][mate];
+      if (const T probability = chart.at(kProbability, i, j); probability > cutoff) {
+        visit(i, j, probability);
+      }
+    }
+  }
+}
+
+// The scaled weight of leaving [first, first + size) unpaired.
+template <class T>
+double run_weight(const Chart<T>& chart, int first, int size) {
+  double weight = 1;
+  for (int t = first; t < first + size; ++t) weight *= chart.skip[t];
+  return weight;
+}
+
+// Calls add(t, probability) with parts of the probability that [t, t + size) is unpaired within a
+// multiloop or an open-ended interior loop.
+template <class T, class Add>
+void for_each_loose_stretch(const Chart<T>& chart, int size, Add&& add) {
+  const double loose = std::pow(double{chart.weights->loose_base}, size);
+  for (int t = 1; t + size < chart.length; ++t) {
+    double before_branch = 0, after_branch = 0;
+    for (int j = t + size + kMinSpan; j <= chart.last_partner(t); ++j) {
+      before_branch += double{chart.at(kMultiOneOut, t, j)} * chart.at(kMultiOne, t + size, j) +
+                       double{chart.at(kMultiTwoOut, t, j)} * chart.at(kMultiTwo, t + size, j);
+    }
+    const int last = t + size - 1;
+    for (int i = std::max(0, last - chart.span); i + kMinSpan < t; ++i) {
+      after_branch += double{chart.at(kTrailOut, i, last)} * chart.at(kTrail, i, t - 1);
+    }
+    add(t, (before_branch + after_branch) * loose * run_weight(chart, t, size));
+  }
+}
+
+}  // namespace rfold::ensemble

@@ -1,0 +1,128 @@
+// Runs inside-outside in fp32, or again in fp64 where fp32's range is too small.
+#pragma once
+
+#include <memory>
+#include <numbers>
+#include <utility>
+#include <vector>
+
+#include "ensemble/decode.h"
+#include "ensemble/kernels.h"
+#include "parallel/buffer.h"
+
+namespace rfold::ensemble {
+
+class Model {
+ public:
+  explicit Model(const float* log_weights)
+      : single_(std::make_unique<Weights<float>>(log_weights)),
+        double_(std::make_unique<Weights<double>>(log_weights)) {}
+
+  template <class T>
+  const Weights<T>* weights() const {
+    if constexpr (sizeof(T) == 4) {
+      return single_.get();
+    } else {
+      return double_.get();
+    }
+  }
+
+ private:
+  std::unique_ptr<Weights<float>> single_;
+  std::unique_ptr<Weights<double>> double_;
+};
+
+// One thread's memory, kept from fold to fold.
+struct Workspace {
+  Buffer chart;
+  std::vector<std::uint8_t> codes;
+  std::vector<Pair> pairs, scratch;
+  std::vector<std::int32_t> partners;
+};
+
+struct Context {
+  const Model& model;
+  Level level;
+  Workspace& workspace;
+  int threads;  // for one sequence
+  const std::atomic<bool>* cancelled;
+
+  bool is_cancelled() const { return cancelled && *cancelled; }
+};
+
+template <class T>
+const Kernels<T>& kernels_at(Level level) {
+  return RFOLD_SELECT(level, ensemble_kernels<T>());
+}
+
+template <class T>
+std::size_t lay_out(Chart<T>& chart, Level level, std::byte* memory) {
+  const Kernels<T>& kernels = kernels_at<T>(level);
+  return chart.lay_out(memory, kernels.vector_bytes, kernels.column_bytes);
+}
+
+inline std::size_t bytes_needed(const Problem& problem, Level level) {
+  Chart<float> chart(problem);
+  return lay_out(chart, level, nullptr);
+}
+
+template <class T>
+double log_z(const Chart<T>& chart) {
+  return std::log(double{chart.suffix[0]}) - chart.exponent * std::numbers::ln2;
+}
+
+// True if a base must pair but has no given partner.
+inline bool has_open_demand(const Problem& problem) {
+  return problem.evidence &&
+         std::any_of(problem.evidence, problem.evidence + problem.length,
+                     [](const Evidence& base) { return base.unpaired == 0 && base.partner < 0; });
+}
+
+// The evidence with every demand to pair turned into a mere factor.
+inline std::vector<Evidence> relax(const Problem& problem, float unpaired) {
+  std::vector<Evidence> relaxed(problem.evidence, problem.evidence + problem.length);
+  for (Evidence& base : relaxed) {
+    if (base.unpaired == 0 && base.partner < 0) base.unpaired = unpaired;
+  }
+  return relaxed;
+}
+
+template <class T, class Use>
+bool solve_in(const Context& context, const Problem& problem, Use& use) {
+  // Below this, threads spend their time waiting for each other.
+  constexpr int kSpanForThreads = 700;
+  const Kernels<T>& kernels = kernels_at<T>(context.level);
+  Chart<T> chart(problem);
+  chart.weights = context.model.weights<T>();
+  chart.threads = std::min(context.threads, 1 + problem.span / kSpanForThreads * 2);
+  chart.cancelled = context.cancelled;
+  lay_out(chart, context.level,
+          context.workspace.chart.hold(lay_out(chart, context.level, nullptr)));
+  kernels.encode(chart);
+  // A suffix that holds a base but not the partner that it needs has no weight to scale by.
+  const bool borrow_scales = has_open_demand(problem);
+  if (borrow_scales) {
+    const std::vector<Evidence> relaxed = relax(problem, 1);
+    chart.evidence = relaxed.data();
+    kernels.inside(chart, true);
+    chart.evidence = problem.evidence;
+  }
+  const auto goes_on = [&] { return !context.is_cancelled(); };
+  if (!(goes_on() && kernels.inside(chart, !borrow_scales) && goes_on() && kernels.outside(chart) &&
+        goes_on())) {
+    return false;
+  }
+  kernels.summarise(chart);
+  use(std::as_const(chart));
+  return true;
+}
+
+// Calls use(chart) once, or returns false: no structure is possible, the weights are beyond even
+// fp64, or the fold was cancelled.
+template <class Use>
+bool solve(const Context& context, const Problem& problem, Use&& use) {
+  return solve_in<float>(context, problem, use) ||
+         (!context.is_cancelled() && solve_in<double>(context, problem, use));
+}
+
+}  // namespace rfold::ensemble

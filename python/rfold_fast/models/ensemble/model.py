@@ -1,0 +1,171 @@
+"""The Python face of the inside-outside kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rfold_fast import _ensemble
+from rfold_fast.alphabet import CODES, check_bases
+from rfold_fast.errors import InputError
+from rfold_fast.models.base import FoldOptions
+from rfold_fast.models.ensemble.evidence import Evidence, evidence_of
+from rfold_fast.models.ensemble.tables import flatten
+from rfold_fast.resources import memory_limit, thread_count
+from rfold_fast.structure import Record, Structure
+from rfold_fast.weights import Weights
+
+_NOT_BASES, _TOO_LONG, _TOO_LARGE, _UNMET_CONSTRAINT, _OUT_OF_RANGE = range(5)
+_BEYOND_RANGE = "its helices compete too strongly for double precision; set a smaller --max-span"
+_DEFAULT_MEMORY_SHARE = 0.75
+
+
+class Profile(NamedTuple):
+    """What a scan needs of one chunk."""
+
+    paired: NDArray[np.float32]
+    """Each base's probability of being paired."""
+    window_log_z: NDArray[np.float64]
+    """Of the structures that lie wholly within each window."""
+    accessibility: NDArray[np.float32]
+    """As in `Structure`; empty unless asked for."""
+    pairs: NDArray[np.void]
+    """The fields `i`, `j` and `probability`, in order of i and then j."""
+
+
+class Ensemble:
+    """Immutable, so safe to share among threads."""
+
+    def __init__(self, weights: Weights, device: str = "cpu") -> None:
+        if device != "cpu":
+            raise InputError(
+                f"the model 'ensemble' runs on the CPU only, not on '{device}'; "
+                "'rfold' and 'refined' run on CUDA"
+            )
+        self.weights = weights
+        self._threshold = float(weights.settings["threshold"])
+        self._engine = _ensemble.Engine(flatten(weights.tensors), CODES)
+
+    def __reduce__(self) -> tuple[type[Ensemble], tuple[Weights]]:
+        return Ensemble, (self.weights,)
+
+    def fold_batch(
+        self, records: Sequence[Record], options: FoldOptions
+    ) -> list[Structure | InputError]:
+        request = _request(options, self._threshold)
+        sequences = []
+        evidence: list[Evidence | None] | None = None
+        refused = {}
+        for record in records:
+            _, sequence, constraint, shape, dms = record
+            if constraint is not None or shape is not None or dms is not None:
+                evidence = evidence or [None] * len(records)
+                try:
+                    evidence[len(sequences)] = evidence_of(record, options.max_span)
+                except InputError as error:
+                    refused[len(sequences)], sequence = error, ""
+            sequences.append(sequence)
+
+        results: list[Structure | InputError] = []
+        folds = self._engine.fold(sequences, evidence, request)
+        for record, (brackets, log_z, confidence, details) in zip(records, folds):  # noqa: B905
+            if brackets is None:
+                results.append(_refusal(record, *details))
+                continue
+            # A short fold takes less time than checking its brackets again would.
+            structure = Structure.__new__(Structure)
+            structure.name, structure.sequence = record[0], record[1]
+            structure._dot_bracket = brackets
+            structure.log_z, structure.confidence = log_z, confidence
+            if details is not None:
+                _add_details(structure, details, options)
+            results.append(structure)
+        if refused:
+            return [refused.get(index, result) for index, result in enumerate(results)]
+        return results
+
+    def profile(
+        self,
+        codes: NDArray[np.uint8],
+        span: int,
+        window_starts: ArrayLike = (),
+        window: int = 1,
+        accessibility: int = 0,
+        least_probability: float = 1.0,
+    ) -> Profile:
+        """Fold encoded bases on this thread, without the GIL. Window starts must ascend."""
+        starts = np.ascontiguousarray(window_starts, dtype=np.int32)
+        details = self._engine.profile(
+            codes, span, starts, window, accessibility, least_probability
+        )
+        if details is None:
+            raise InputError(_BEYOND_RANGE)
+        return Profile(
+            1 - details["unpaired"],
+            details["window_log_z"],
+            details["accessibility"],
+            details["sparse"],
+        )
+
+
+@lru_cache
+def _request(options: FoldOptions, threshold: float) -> _ensemble.Request:
+    options.check()
+    longest = 2**31 - 1
+    return _ensemble.Request(
+        threshold=threshold if options.threshold is None else options.threshold,
+        pseudoknots=bool(options.pseudoknots),
+        max_span=min(options.max_span or 0, longest),
+        probabilities=bool(options.probabilities),
+        accessibility=min(options.accessibility or 0, longest // 2),
+        samples=options.samples,
+        seed=options.seed % 2**64,
+        threads=thread_count(options.threads),
+        max_memory=min(int(options.max_memory or memory_limit() * _DEFAULT_MEMORY_SHARE), 2**63),
+    )
+
+
+def _add_details(structure: Structure, details: dict[str, Any], options: FoldOptions) -> None:
+    length = len(structure)
+    if len(details["partners"]):
+        structure._dot_bracket, structure._partners = None, details["partners"]
+    if options.probabilities:
+        structure.unpaired = details["unpaired"]
+        if options.max_span:
+            from scipy.sparse import csr_array
+
+            pairs = details["sparse"]
+            upper = csr_array((pairs["probability"], (pairs["i"], pairs["j"])), (length, length))
+            structure.probabilities = upper + upper.T
+        else:
+            structure.probabilities = details["dense"].reshape(length, length)
+    if options.accessibility:
+        structure.accessibility = details["accessibility"]
+    if options.samples:
+        structure.samples = details["samples"]
+
+
+def _refusal(record: Record, reason: int, detail: int) -> InputError:
+    try:
+        check_bases(record.sequence)
+    except InputError as error:
+        return error
+    length = len(record.sequence)
+    local = "limit how far pairs reach with --max-span (max_span= in Python), or use `scan`"
+    if reason == _TOO_LONG:
+        return InputError(f"{length:,} nt is past the limit of {_ensemble.MAX_SPAN:,}: {local}")
+    if reason == _TOO_LARGE:
+        return InputError(
+            f"{length:,} nt needs {detail / 1e6:,.1f} MB, more than the memory budget: "
+            f"raise --max-memory, {local}"
+        )
+    if reason == _UNMET_CONSTRAINT:
+        return InputError(
+            f"the constraint cannot be met: position {detail + 1} "
+            f"({record.sequence[detail]}) must pair, but no partner is left for it"
+        )
+    return InputError(_BEYOND_RANGE)
