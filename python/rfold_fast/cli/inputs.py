@@ -6,35 +6,33 @@ import errno
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from itertools import islice
 
+from rfold_fast.alphabet import CODES, INVALID
 from rfold_fast.errors import InputError
+from rfold_fast.io.sequences import SequenceParser, without_numbers
+from rfold_fast.io.text import STRUCTURE_ENDINGS, OnError, ending, label, read_blocks
+from rfold_fast.structure import Record
 
-if TYPE_CHECKING:
-    from rfold_fast.io.text import OnError
-    from rfold_fast.structure import Record
+Batch = tuple[str, list[Record]]
+"""What messages call an input, and some of its records."""
 
 _SHORTEST_TYPED_PROTEIN = 20
+_STRUCTURES_A_BATCH = 4096
 
 
 def is_typed_sequence(argument: str, protein: bool = False) -> bool:
     """Whether an argument that names no file is a sequence, and not a misspelt name."""
-    from rfold_fast.alphabet import CODES, INVALID
-
     if argument == "-" or os.path.lexists(argument):
         return False
     if argument.startswith(">"):
         return True
-    text = "".join(word for word in argument.split() if not word.isdigit())
-    if (
-        "/" in text
-        or not text.isascii()
-        or (text.rpartition(".")[2] != text and not text.isupper())
-    ):
+    text = without_numbers(argument)
+    if "/" in text or ("." in text and not text.isupper()):
         return False
     if protein:
-        return text.isupper() or len(text) >= _SHORTEST_TYPED_PROTEIN
-    if text.isupper() and INVALID not in text.encode().translate(CODES):
+        return text.isupper() or (text.isalpha() and len(text) >= _SHORTEST_TYPED_PROTEIN)
+    if text.isascii() and INVALID not in text.encode().translate(CODES) and text.isupper():
         return True
     return sum(map(text.upper().count, "ACGUTN")) > 0.75 * len(text)
 
@@ -49,29 +47,38 @@ def checked_inputs(arguments: Sequence[str] | None, protein: bool = False) -> li
         if argument == "-" or is_typed_sequence(argument, protein):
             continue
         if not os.path.lexists(argument):
-            raise InputError(f"{argument[:200]!r} is neither a file nor a sequence")
+            raise InputError(f"{argument[:300]!r}: no such file, and not a sequence")
         if not os.access(argument, os.R_OK):
             raise PermissionError(errno.EACCES, "cannot be read", argument)
     return list(arguments or ["-"])
 
 
 def input_batches(
-    inputs: Sequence[str],
-    on_error: OnError,
-    *,
-    protein: bool = False,
-    constraints: bool = False,
-) -> Iterator[tuple[str, list[Record]]]:
-    """The records as they arrive, each list with what messages call its input."""
-    from rfold_fast.io.sequences import SequenceParser
-    from rfold_fast.io.text import label, read_blocks
-
+    inputs: Sequence[str], on_error: OnError, *, protein: bool = False, constraints: bool = False
+) -> Iterator[Batch]:
+    """The records as they arrive. Of a structure file, such as `.ct`, they are the sequences."""
     typed = SequenceParser("the command line", protein, constraints, on_error)
     for argument in inputs:
         if is_typed_sequence(argument, protein):
-            parser, blocks = typed, iter([argument + "\n"])
+            text = os.fsencode(argument).decode(errors="backslashreplace")
+            where, batches = typed.where, typed.batches([text + "\n"])
+        elif ending(argument) in (*STRUCTURE_ENDINGS, "tsv", "csv") and not (
+            protein or constraints
+        ):
+            where, batches = argument, _sequences_of_structures(argument, on_error)
         else:
-            parser = SequenceParser(label(argument), protein, constraints, on_error)
-            blocks = read_blocks(argument)
-        for batch in parser.batches(blocks):
-            yield parser.where, batch
+            where = label(argument)
+            parser = SequenceParser(where, protein, constraints, on_error)
+            batches = parser.batches(read_blocks(argument))
+        for batch in batches:
+            yield where, batch
+
+
+def _sequences_of_structures(path: str, on_error: OnError) -> Iterator[list[Record]]:
+    from rfold_fast.io.structures import read_structures
+
+    records = (
+        Record(each.name, each.sequence) for each in read_structures(path, on_error=on_error)
+    )
+    while batch := list(islice(records, _STRUCTURES_A_BATCH)):
+        yield batch

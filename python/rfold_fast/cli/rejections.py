@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from rfold_fast.errors import InputError, RfoldError
+from rfold_fast.io.text import quoted
+from rfold_fast.structure import Record
 
 
 @dataclass
@@ -19,6 +21,9 @@ class Rejections:
         """Say at once why a record is left out. It serves as a reader's `on_error`."""
         self.count += 1
         print(f"rfold-fast: skipped: {error}", file=sys.stderr)
+
+    def report_record(self, where: str, record: Record, error: Exception) -> None:
+        self.report(f"{where}, record {quoted(record.name)}: {error}")
 
     def require_results(self, any_written: object) -> None:
         """Call inside the `output` block: a run with no result then spares an earlier file."""

@@ -79,9 +79,7 @@ def _take(entry: _Entry, number: int, line: str) -> _Entry | None:
     if entry.finished or line.startswith(COMMENT_MARKS):
         return None
     letters = _letters(line)
-    if (entry.missing_symbols() and not (letters and len(set(letters.upper())) > 2)) or (
-        not letters and _STRUCTURE_START.match(line) and (entry.sequence or line[0] in ".([{<")
-    ):
+    if _is_structure(entry, line, letters):
         entry.add_structure(number, line)
     elif not entry.structures:
         if letters or entry.sequence:
@@ -97,6 +95,15 @@ def _take(entry: _Entry, number: int, line: str) -> _Entry | None:
     elif not entry.has_header and " " not in line:
         return _Entry(number, line)
     return None
+
+
+def _is_structure(entry: _Entry, line: str, letters: str) -> bool:
+    """Letters can be brackets too, but a run of them never has the variety of a sequence."""
+    if letters and (not entry.sequence or len(set(letters.upper())) > 2):
+        return False
+    if entry.missing_symbols():
+        return True
+    return bool(_STRUCTURE_START.match(line)) and bool(entry.sequence or line[0] in ".([{<")
 
 
 def _after_header(entry: _Entry, number: int, title: str) -> _Entry | None:

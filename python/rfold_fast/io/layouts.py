@@ -57,12 +57,13 @@ class Layout:
 
     def _ct(self, structure: Structure) -> str:
         text, length = [], len(structure)
+        padded = [str(number).rjust(5) for number in (*range(length + 1), 0)]
         for each in _with_samples(structure):
             text.append(f"{length:5d}  {self._energy_title(each)}{each.name}\n")
-            text += (
-                f"{i:5d} {base} {i - 1:5d} {(i + 1) % (length + 1):5d} {j:5d} {i:5d}\n"
+            text += [
+                f"{padded[i]} {base} {padded[i - 1]} {padded[i + 1]} {padded[j]} {padded[i]}\n"
                 for i, base, j in _rows(each)
-            )
+            ]
         return "".join(text)
 
     def _bpseq(self, structure: Structure) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -14,10 +15,19 @@ from rfold_fast.io.pair_tables import BPSEQ_ROW, CT_ROW, read_bpseq, read_ct
 from rfold_fast.io.parsing import Reader
 from rfold_fast.io.stockholm import read_stockholm
 from rfold_fast.io.tables import read_json_lines, read_table, table_header
-from rfold_fast.io.text import OnError, Source, ending, label, place, read_blocks, reject, stem
+from rfold_fast.io.text import (
+    STRUCTURE_ENDINGS,
+    OnError,
+    Source,
+    ending,
+    label,
+    place,
+    read_blocks,
+    reject,
+    stem,
+)
 from rfold_fast.structure import Structure
 
-STRUCTURE_ENDINGS = ("bpseq", "ct", "db", "dbn", "dot", "fold", "st", "stk", "sto", "stockholm")
 _GENERAL_ENDINGS = ("csv", "fa", "fasta", "jsonl", "out", "seed", "tsv", "txt")
 _HEAD_CHARACTERS = 1 << 16
 _TITLE_LINES = 20
@@ -45,7 +55,7 @@ def read_structures(source: Source, *, on_error: OnError = None) -> Iterator[Str
 
 def structure_files(source: Source) -> list[Source]:
     """The files that `read_structures(source)` looks into, in order."""
-    if not Path(source).is_dir():
+    if os.fspath(source) == "-" or not stat.S_ISDIR(Path(source).stat().st_mode):
         return [source]
     found: list[Path] = []
     for folder, subfolders, names in os.walk(source):

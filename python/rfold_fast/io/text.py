@@ -24,6 +24,7 @@ Line = tuple[int, str]
 """A line's number, from 1, and its text without the white space around it."""
 
 BLOCK_BYTES = 1 << 20
+STRUCTURE_ENDINGS = ("bpseq", "ct", "db", "dbn", "dot", "fold", "st", "stk", "sto", "stockholm")
 COMMENT_MARKS = (";", "#")
 
 

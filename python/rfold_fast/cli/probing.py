@@ -1,0 +1,83 @@
+"""Which reactivity file belongs to which record."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from rfold_fast.errors import InputError
+from rfold_fast.io.destination import safe_stem
+from rfold_fast.io.reactivities import parse_reactivities
+from rfold_fast.io.text import Line, ending, label, quoted, read_lines, stem
+from rfold_fast.structure import Record
+
+_GENERAL_ENDINGS = ("map", "dat", "react", "tsv", "csv", "txt")
+
+
+class ProbingFiles:
+    """The files and folders given to `--shape` or `--dms`, which is `reagent`."""
+
+    def __init__(self, reagent: str, paths: Sequence[Path]) -> None:
+        self.reagent = reagent
+        self.files: dict[str, Path] = {}
+        self._given = list(paths)
+        self._used: set[Path] = set()
+        self._without_data = 0
+        # The last file is kept, as a pipe can be read only once.
+        self._lines = lru_cache(maxsize=1)(self._read)
+        for path in paths:
+            path.stat()
+            for name, file in self._by_name(path).items():
+                if (other := self.files.setdefault(name, file)) != file:
+                    raise InputError(f"{other} and {file} would both belong to {quoted(name)}")
+
+    def attach(self, record: Record, is_only_record: bool) -> Record:
+        """A file belongs to the record of its name, and a single file to a single record."""
+        if is_only_record and len(self._given) == 1 and not self._given[0].is_dir():
+            path: Path | None = self._given[0]
+        else:
+            names = (record.name, record.name.split()[0])
+            path = next(filter(None, map(self.files.get, (*names, *map(safe_stem, names)))), None)
+        if path is None:
+            self._without_data += 1
+            return record
+        self._used.add(path)
+        values = parse_reactivities(self._lines(path), label(path), record.sequence)
+        return (
+            record._replace(shape=values)
+            if self.reagent == "shape"
+            else record._replace(dms=values)
+        )
+
+    def check_all_used(self) -> None:
+        """Data that the user gave and that reached no record would be a silent wrong result."""
+        used = self._used | {path.parent for path in self._used}
+        for path in self._given:
+            if path not in used:
+                raise InputError(
+                    f"--{self.reagent} {path} matches no record: with several records or files, "
+                    f"name each file after its record, as in NAME.{self.reagent}"
+                )
+        if self._without_data:
+            print(
+                f"rfold-fast: records folded without a --{self.reagent} file: {self._without_data}",
+                file=sys.stderr,
+            )
+
+    def _by_name(self, path: Path) -> dict[str, Path]:
+        if not path.is_dir():
+            return {stem(path): path}
+        files = sorted(path.iterdir())
+        # Later entries win, so the reagent's own ending goes last.
+        return {
+            stem(file): file
+            for wanted in reversed((self.reagent, *_GENERAL_ENDINGS))
+            for file in files
+            if ending(file) == wanted
+        }
+
+    @staticmethod
+    def _read(path: Path) -> list[Line]:
+        return list(read_lines(path))
