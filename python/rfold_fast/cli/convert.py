@@ -16,7 +16,7 @@ def command(
     inputs: Annotated[
         list[str],
         typer.Argument(
-            metavar="INPUT...",
+            metavar="INPUT",
             help="Dot-bracket, CT, BPSEQ, Stockholm, .st, RNAfold's output or tables; "
             "a folder of them; or - for standard input.",
         ),

@@ -30,7 +30,7 @@ def command(
     references: Annotated[
         list[str],
         typer.Argument(
-            metavar="REFERENCE...", help="Known structures: files of any format, or folders."
+            metavar="REFERENCE", help="Known structures: files of any format, or folders."
         ),
     ],
     model: Annotated[

@@ -12,11 +12,13 @@ import typer
 
 from rfold_fast.cli.fold_options import (
     Destination,
+    Dms,
     Energy,
     MaxMemory,
     MaxSpan,
     MinProbability,
     Pseudoknots,
+    Shape,
     Threshold,
 )
 from rfold_fast.cli.inputs import Batch, checked_inputs, input_batches
@@ -37,7 +39,7 @@ def command(
     inputs: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[INPUT]...",
+            metavar="INPUT",
             help="FASTA, FASTQ or plain files, or sequences. By default, standard input.",
         ),
     ] = None,
@@ -61,17 +63,8 @@ def command(
             "argument.",
         ),
     ] = False,
-    shape: Annotated[
-        list[Path] | None,
-        typer.Option(
-            metavar="FILE|FOLDER",
-            help="Normalised SHAPE reactivities. With several records, files match by name.",
-        ),
-    ] = None,
-    dms: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE|FOLDER", help="The same for DMS; only A and C count."),
-    ] = None,
+    shape: Shape = None,
+    dms: Dms = None,
     threshold: Threshold = None,
     pseudoknots: Pseudoknots = None,
     max_span: MaxSpan = None,

@@ -1,6 +1,7 @@
-"""Options that `fold`, `evaluate` and `convert` share."""
+"""Options that the commands that fold or write structures share."""
 
 import re
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -75,4 +76,15 @@ Energy = Annotated[
         help="Add the Turner free energy of the nested pairs, which is not a minimum. "
         "Needs the vienna extra.",
     ),
+]
+Shape = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="FILE|FOLDER",
+        help="Normalised SHAPE reactivities. With several records, files match by name.",
+    ),
+]
+Dms = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE|FOLDER", help="The same for DMS; only A and C count."),
 ]

@@ -6,13 +6,15 @@ import errno
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
+from pathlib import Path
 
 from rfold_fast.alphabet import CODES, INVALID
 from rfold_fast.errors import InputError
 from rfold_fast.io.sequences import SequenceParser, without_numbers
+from rfold_fast.io.structures import parse_structures, read_structures, sniff
 from rfold_fast.io.text import STRUCTURE_ENDINGS, OnError, ending, label, read_blocks
-from rfold_fast.structure import Record
+from rfold_fast.structure import Record, Structure
 
 Batch = tuple[str, list[Record]]
 """What messages call an input, and some of its records."""
@@ -74,9 +76,23 @@ def input_batches(
             yield where, batch
 
 
-def _sequences_of_structures(path: str, on_error: OnError) -> Iterator[list[Record]]:
-    from rfold_fast.io.structures import read_structures
+def structures_or_records(argument: str, on_error: OnError) -> Iterator[Structure | Record]:
+    """The structures in a file, pipe or folder; or, where it holds none, its sequences."""
+    if is_typed_sequence(argument):
+        batches: Iterator[list[Record]] = (
+            batch for _, batch in input_batches([argument], on_error)
+        )
+    elif Path(argument).is_dir() or ending(argument) in STRUCTURE_ENDINGS:
+        return read_structures(argument, on_error=on_error)
+    else:
+        reader, blocks = sniff(read_blocks(argument))
+        if reader is not None:
+            return parse_structures(reader, blocks, argument, on_error)
+        batches = SequenceParser(label(argument), on_error=on_error).batches(blocks)
+    return chain.from_iterable(batches)
 
+
+def _sequences_of_structures(path: str, on_error: OnError) -> Iterator[list[Record]]:
     records = (
         Record(each.name, each.sequence) for each in read_structures(path, on_error=on_error)
     )

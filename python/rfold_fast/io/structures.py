@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -49,8 +49,9 @@ def read_structures(source: Source, *, on_error: OnError = None) -> Iterator[Str
     `on_error` and is left out.
     """
     if not Path(source).is_dir():
-        return parse_structures(read_blocks(source), source, on_error)
-    return _read_folder(Path(source), structure_files(source), on_error)
+        yield from parse_structures(*sniff(read_blocks(source)), source, on_error)
+    else:
+        yield from _read_folder(Path(source), structure_files(source), on_error)
 
 
 def structure_files(source: Source) -> list[Source]:
@@ -64,18 +65,20 @@ def structure_files(source: Source) -> list[Source]:
     return [path for path in sorted(found) if ending(path) in STRUCTURE_ENDINGS + _GENERAL_ENDINGS]
 
 
-def parse_structures(
-    blocks: Iterable[str], source: Source, on_error: OnError, *, optional: bool = False
-) -> Iterator[Structure]:
-    """`optional` passes over a text that shows no sign of holding structures."""
-    blocks, head = iter(blocks), ""
+def sniff(blocks: Iterator[str]) -> tuple[Reader | None, Iterator[str]]:
+    """The reader for a text, or None if its start shows no structure; and the whole text again."""
+    head = ""
     for block in blocks:
         head += block
         if len(head) >= _HEAD_CHARACTERS:
             break
-    reader = _reader_for(head)
-    if reader is None and optional:
-        return
+    return _reader_for(head), chain([head], blocks)
+
+
+def parse_structures(
+    reader: Reader | None, blocks: Iterator[str], source: Source, on_error: OnError
+) -> Iterator[Structure]:
+    head = next(blocks)
     where, count = label(source), 0
     unnamed = "seq" if os.fspath(source) == "-" else stem(source)
     for count, found in enumerate((reader or read_dot_bracket)(chain([head], blocks)), 1):
@@ -92,6 +95,8 @@ def parse_structures(
 
 def _reader_for(head: str) -> Reader | None:
     """By the first line that only one format would have."""
+    if head.startswith("@"):
+        return None  # FASTQ's qualities can look like anything.
     if any(map(table_header, head.lstrip().split("\n", _TITLE_LINES)[:_TITLE_LINES])):
         return read_table
     signs = "|".join(f"({sign})" for sign, _ in _SIGNS)
@@ -102,9 +107,11 @@ def _reader_for(head: str) -> Reader | None:
 def _read_folder(folder: Path, files: list[Source], on_error: OnError) -> Iterator[Structure]:
     for path in map(Path, files):
         subfolders = path.relative_to(folder).parts[:-1]
-        optional = ending(path) not in STRUCTURE_ENDINGS
         try:
-            for structure in parse_structures(read_blocks(path), path, on_error, optional=optional):
+            reader, blocks = sniff(read_blocks(path))
+            if reader is None and ending(path) in _GENERAL_ENDINGS:
+                continue
+            for structure in parse_structures(reader, blocks, path, on_error):
                 structure.family = structure.family or (subfolders[0] if subfolders else None)
                 yield structure
         except InputError as error:
