@@ -1,0 +1,160 @@
+// Walks the tiles of one matrix on one core. Compiled once per instruction set.
+#include "rowcol/cpu.h"
+
+#include <memory>
+
+#include "rowcol/argmax.h"
+#include "rowcol/cpu_lanes.h"
+#include "rowcol/softmax.h"
+
+namespace rfold::RFOLD_LEVEL {
+namespace {
+
+using namespace rowcol;
+
+template <class T>
+class Walk {
+  using Lanes = VectorLanes<T>;
+  using Strip = typename Matrix<Lanes>::Strip;
+  using Int = typename Lanes::Int;
+  static constexpr int kTile = Lanes::kCount;
+
+ public:
+  Walk(const Call& call, std::int64_t item)
+      : call_(call),
+        item_(item),
+        count_(call.pitch() / kTile),
+        tiles_((call.size + kTile - 1) / kTile),
+        strips_(new Strip[count_]) {
+    for (int at = 0; at < tiles_; ++at) {
+      strips_[at] = matrix().strip(at * kTile);
+      if (strips_[at].present) occupied_ = at + 1;
+    }
+  }
+
+  void run() const {
+    switch (call_.operation) {
+      case Operation::argmax:
+        return argmax();
+      case Operation::softmax:
+        return softmax();
+      case Operation::softmax_backward:
+        return softmax_backward();
+      case Operation::cross_entropy:
+        return cross_entropy();
+      case Operation::cross_entropy_backward:
+        return cross_entropy_backward();
+    }
+  }
+
+ private:
+  // One running result per side and strip. It is the sink of a pass over the tiles.
+  template <class Part>
+  struct Totals {
+    int count;
+    std::unique_ptr<Part[]> parts;
+
+    Totals(const Walk& walk, Part start)
+        : count(walk.count_), parts(new Part[walk.call_.sides() * count]) {
+      for (int at = 0; at < walk.call_.sides() * count; ++at) parts[at] = start;
+    }
+    RFOLD_INLINE Part& of(int side, unsigned base) const {
+      return parts[side * count + base / kTile];
+    }
+    RFOLD_INLINE auto sink() const {
+      return [this](int side, int first, int, const Part& part)
+                 RFOLD_INLINE_LAMBDA { of(side, first).merge(part); };
+    }
+  };
+
+  RFOLD_INLINE Softmax<Lanes> matrix() const { return {{call_, item_, {}}}; }
+
+  // Each base meets its partners in rising order, as Best::merge needs.
+  template <class Visit>
+  RFOLD_INLINE void for_each_tile(int tiles, Visit visit) const {
+    const int kBand = 4;
+    const bool symmetric = matrix().symmetric();
+    for (int band = 0; band < tiles; band += kBand) {
+      for (int column = symmetric ? band : 0; column < tiles; ++column) {
+        const int end = min(band + kBand, symmetric ? column + 1 : tiles);
+        for (int row = band; row < end; ++row) visit(strips_[row], strips_[column]);
+      }
+    }
+  }
+
+  void argmax() const {
+    const Totals<Best<Lanes>> best(*this, {splat(T(call_.threshold)), splat(Int{-1})});
+    for_each_tile(occupied_, [&](const Strip& rows, const Strip& columns) {
+      find_best(matrix(), rows, columns, best.sink());
+    });
+    for (int base = 0; base < call_.size; ++base) {
+      write_partner(matrix(), base, [&](int side, unsigned of) -> int {
+        return best.of(side, of).partner[of % kTile];
+      });
+    }
+  }
+
+  void write_norms() const {
+    const Totals<ExpSum<Lanes>> sums(*this, ExpSum<Lanes>::empty());
+    for_each_tile(occupied_, [&](const Strip& rows, const Strip& columns) {
+      matrix().sum_exponentials(rows, columns, sums.sink());
+    });
+    for (int side = 0; side < call_.sides(); ++side) {
+      for (int first = 0; first < call_.pitch(); first += kTile) {
+        matrix().write_norms(side, first, sums.of(side, first));
+      }
+    }
+  }
+
+  void softmax() const {
+    write_norms();
+    for_each_tile(tiles_, [&](const Strip& rows, const Strip& columns) {
+      matrix().write_probabilities(rows, columns);
+    });
+  }
+
+  void softmax_backward() const {
+    const Totals<Sum<Lanes>> means(*this, Sum<Lanes>::empty());
+    for_each_tile(occupied_, [&](const Strip& rows, const Strip& columns) {
+      matrix().sum_upstream(rows, columns, means.sink());
+    });
+    for_each_tile(tiles_, [&](const Strip& rows, const Strip& columns) {
+      matrix().write_softmax_gradient(rows, columns, reinterpret_cast<const T*>(means.parts.get()));
+    });
+  }
+
+  void cross_entropy() const {
+    write_norms();
+    for (int base = 0; base < call_.size; ++base) matrix().write_loss(base);
+  }
+
+  void cross_entropy_backward() const {
+    const std::unique_ptr<T[]> weights(new T[call_.pitch()]);
+    const std::unique_ptr<Int[]> targets(new Int[call_.pitch()]);
+    for (int base = 0; base < call_.pitch(); ++base) {
+      matrix().prepare_target(base, weights.get(), targets.get());
+    }
+    for_each_tile(tiles_, [&](const Strip& rows, const Strip& columns) {
+      matrix().write_loss_gradient(rows, columns, weights.get(), targets.get());
+    });
+  }
+
+  const Call call_;
+  const std::int64_t item_;
+  const int count_;   // strips in the pitch
+  const int tiles_;   // strips in the matrix
+  int occupied_ = 0;  // strips up to the last that is not all padding
+  const std::unique_ptr<Strip[]> strips_;
+};
+
+}  // namespace
+
+void run_row_col(const rowcol::Call& call, std::int64_t item) {
+  if (call.dtype == rowcol::Dtype::float64) {
+    Walk<double>(call, item).run();
+  } else {
+    Walk<float>(call, item).run();
+  }
+}
+
+}  // namespace rfold::RFOLD_LEVEL
