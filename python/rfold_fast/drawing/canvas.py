@@ -20,7 +20,7 @@ INK, FAINT = "#22272e", "#9aa3ad"
 CONFIDENCE = LinearSegmentedColormap.from_list(
     "confidence", ["#e2572f", "#f7a44e", "#fbe07f", "#8fd0d8", "#2b6cb8"]
 )
-"""From warm for doubtful to blue for sure, which readers with red–green blindness can tell apart."""
+"""Warm for doubtful and blue for sure, which readers with red–green blindness can tell apart."""
 
 # Without dates, and with fixed ids, the same picture gives the same bytes.
 _METADATA: dict[str, Any] = {"svg": {"Date": None}, "png": {}, "pdf": {"CreationDate": None}}

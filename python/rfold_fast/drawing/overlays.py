@@ -12,13 +12,14 @@ from rfold_fast.drawing.layout.tree import Floats, Indices, Points
 _BOWS = np.array([0, 0.1, -0.1, 0.2, -0.2, 0.3, -0.3, 0.45, -0.45])
 """How far a line's middle may stray from straight, as a share of its length."""
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(24) / 24)
-_HALF_DIGIT, _ENOUGH_ROOM = 0.22, 0.75
+_HALF_DIGIT = 0.32
 
 
 class Label(NamedTuple):
     text: str
     base: complex
     spot: complex
+    size: float
 
 
 def xy(points: Points) -> Floats:
@@ -40,7 +41,8 @@ def route_knots(bases: Points, pairs: Indices) -> Points:
 
 def place_labels(bases: Points, ink: Points) -> list[Label]:
     """The two ends, and round numbers where they keep clear of `ink`, outside for choice."""
-    every = 10 if len(bases) <= 200 else 20 if len(bases) <= 600 else 50
+    every, size = (10, 0.68) if len(bases) <= 200 else (20, 0.8) if len(bases) <= 600 else (50, 1)
+    enough = 0.4 + size / 2
     heading = np.gradient(bases) if len(bases) > 1 else np.ones(1)
     # The backbone runs clockwise, so the outside is on its left.
     wanted = [("5′", 0, -heading[0]), ("3′", len(bases) - 1, heading[-1])]
@@ -48,8 +50,8 @@ def place_labels(bases: Points, ink: Points) -> list[Label]:
     obstacles = KDTree(xy(ink))
     labels: list[Label] = []
     for text, index, outward in wanted:
-        overhang = _HALF_DIGIT * (len(text) - 1)
-        reach = (1.25 if text.isdigit() else 0.95) + overhang * np.abs(_DIRECTIONS.real)
+        overhang = _HALF_DIGIT * size * (len(text) - 1)
+        reach = (0.8 if text.isdigit() else 0.5) + 0.65 * size + overhang * abs(_DIRECTIONS.real)
         spots = bases[index] + _DIRECTIONS * reach
         extent = spots[:, None] + np.array([-overhang, 0, overhang])
         taken = np.array([np.inf, *(label.spot for label in labels)])
@@ -57,7 +59,7 @@ def place_labels(bases: Points, ink: Points) -> list[Label]:
             obstacles.query(xy(extent))[0], np.abs(extent[..., None] - taken).min(axis=2) - 0.3
         ).min(axis=1)
         askew = np.abs(np.angle(_DIRECTIONS * np.conj(outward)))
-        best = np.argmax(room.clip(max=_ENOUGH_ROOM + 0.1) - 0.03 * askew)
-        if room[best] > _ENOUGH_ROOM or not text.isdigit():
-            labels.append(Label(text, bases[index], spots[best]))
+        best = np.argmax(room.clip(max=enough + 0.1) - 0.03 * askew)
+        if room[best] > enough or not text.isdigit():
+            labels.append(Label(text, bases[index], spots[best], size))
     return labels

@@ -74,9 +74,8 @@ def draw(
     elif kind == "dots":
         panels = [dot_panel(layers)]
         if reference is None:
-            key = (
-                Key() if structure.probabilities is None else Key(scale=("probability", CONFIDENCE))
-            )
+            scale = None if structure.probabilities is None else ("probability", CONFIDENCE)
+            key = Key(scale=scale)
     else:
         raise InputError(f"kind is stems, arcs or dots, not {kind!r}")
     figure = compose(panels, structure.name if title is None else title, note, key)

@@ -25,7 +25,7 @@ from rfold_fast.drawing.page import CENTRED, Panel
 from rfold_fast.structure import Structure
 
 # In backbone steps.
-_BASE_RADIUS, _LETTER_SIZE, _NUMBER_SIZE, _BORDER = 0.43, 0.62, 0.68, 1.2
+_BASE_RADIUS, _LETTER_SIZE, _BORDER = 0.43, 0.62, 1.0
 # In points.
 _LARGEST_STEP, _SMALLEST_STEP, _USUAL_SIDE, _LARGEST_SIDE = 13, 5.5, 500, 3600
 
@@ -45,7 +45,8 @@ class _Stems:
         self.knots = route_knots(self.bases, pairs[self.is_knot])
         ink = np.concatenate([self.backbone, self.rungs.mean(axis=1), self.knots.ravel()])
         self.labels = place_labels(self.bases, ink)
-        points = xy(np.concatenate([ink, [label.spot for label in self.labels]]))
+        edges = [label.spot + side * label.size for label in self.labels for side in (-0.7, 0.7)]
+        points = xy(np.concatenate([ink, edges]))
         self.low, self.high = points.min(axis=0) - _BORDER, points.max(axis=0) + _BORDER
 
     def paint(self, axes: Axes, coloring: Coloring, step: float) -> None:
@@ -64,8 +65,8 @@ class _Stems:
             _stamp(axes, _glyph(letter), self.bases[chosen], coloring.inks[chosen], linewidths=0)
 
         ticks = []
-        for text, base, spot in self.labels:
-            axes.text(spot.real, spot.imag, text, size=_NUMBER_SIZE * step, color=PAIR, **CENTRED)
+        for text, base, spot, size in self.labels:
+            axes.text(spot.real, spot.imag, text, size=size * step, color=PAIR, **CENTRED)
             if text.isdigit():
                 ticks.append(base + np.array([0.5, 0.8]) * (spot - base) / abs(spot - base))
         _lines(axes, np.array(ticks), PAIR, 0.05 * step)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, diags
-from scipy.sparse.linalg import spsolve
+from scipy.sparse.linalg import splu
 
 from rfold_fast.drawing.layout.contacts import Contacts, Discs, Entries
 from rfold_fast.drawing.layout.tree import HALF_PAIR, Floats, Pose, Shape, Tree
@@ -99,12 +99,14 @@ def relax(tree: Tree, shape: Shape) -> Shape:
     damping, energies = 1.0, [np.inf] * _PATIENCE
     for _ in range(_MOST_ROUNDS):
         energies.append(state.energy)
-        if energies[-1 - _PATIENCE] - state.energy < _LEAST_GAIN * state.energy:
+        if energies[-1 - _PATIENCE] - state.energy < _LEAST_GAIN * (state.energy + 0.01):
             break
         jacobian = springs.jacobian(state)
         scale = np.concatenate([state.pose.radius**-2, np.ones(tree.nodes)])
         system = (jacobian.T @ jacobian + diags(damping * scale)).tocsc()
-        move = spsolve(system, -(jacobian.T @ state.strain), "MMD_AT_PLUS_A").reshape(2, -1)
+        # The system is positive definite, so it needs no pivoting, which would fill its factors.
+        factors = splu(system, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+        move = factors.solve(-(jacobian.T @ state.strain)).reshape(2, -1)
         for halvings in range(_MOST_HALVINGS):
             moved = springs.measure(Shape(*(np.array(state.shape) + move / 2**halvings)))
             if moved is not None and moved.energy <= state.energy:
