@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -84,6 +85,36 @@ def evaluate(predictions: Iterable[Pairs], references: Iterable[Structure]) -> S
     return evaluation.summary()
 
 
+class StructureIndex:
+    """Finds a structure's counterpart by sequence, as programs change names.
+
+    Among equal sequences the name decides, then its first word, then the order.
+    """
+
+    def __init__(self, structures: Iterable[Structure]) -> None:
+        self.names: set[str] = set()
+        self._queues: defaultdict[tuple[str, str], deque[Structure]] = defaultdict(deque)
+        for structure in structures:
+            self.names.add(structure.name)
+            for key in set(self._keys(structure)):
+                self._queues[key].append(structure)
+
+    def find(self, structure: Structure) -> Structure | None:
+        queue = next(filter(None, map(self._queues.get, self._keys(structure))), None)
+        if queue is None:
+            return None
+        return queue.popleft() if len(queue) > 1 else queue[0]
+
+    @staticmethod
+    def _keys(structure: Structure) -> list[tuple[str, str]]:
+        bases = _as_rna(structure.sequence)
+        return [(bases, name) for name in (structure.name, structure.name.partition(" ")[0], "")]
+
+
+def _as_rna(sequence: str) -> str:
+    return sequence.upper().replace("T", "U")
+
+
 def _pair_set(pairs: Pairs) -> set[Pair]:
     if isinstance(pairs, Structure):
         return set(pairs.pairs)
@@ -98,7 +129,7 @@ def _score(found: set[Pair], known: set[Pair]) -> Score:
 
 
 def _is_valid(sequence: str, pairs: Collection[Pair]) -> bool:
-    bases = sequence.upper().replace("T", "U")
+    bases = _as_rna(sequence)
     return len(set().union(*pairs)) == 2 * len(pairs) and all(
         0 <= i <= j - _SMALLEST_DISTANCE and j < len(bases) and bases[i] + bases[j] in _CANONICAL
         for i, j in pairs

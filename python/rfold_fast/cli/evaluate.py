@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain
@@ -15,7 +15,7 @@ from rfold_fast.cli.fold_options import MaxMemory, MaxSpan, Pseudoknots, Thresho
 from rfold_fast.cli.options import Device, Json, Output, SkipInvalid, Threads
 from rfold_fast.cli.rejections import Rejections, rejections
 from rfold_fast.errors import InputError
-from rfold_fast.evaluation import Evaluation, Summary
+from rfold_fast.evaluation import Evaluation, StructureIndex, Summary
 from rfold_fast.io.destination import output as open_output
 from rfold_fast.io.structures import read_structures, structure_files
 from rfold_fast.io.tables import table_cell
@@ -114,22 +114,11 @@ def _folded(
 def _matched(
     references: Iterable[Structure], predictions: Iterable[Structure], rejected: Rejections
 ) -> Iterator[_Comparison]:
-    """By sequence, as programs change names; among equal sequences by name, then by order."""
-
-    def keys(structure: Structure) -> list[tuple[str, str]]:
-        bases = structure.sequence.upper().replace("T", "U")
-        return [(bases, structure.name), (bases, structure.name.partition(" ")[0]), (bases, "")]
-
-    found: defaultdict[tuple[str, str], deque[Structure]] = defaultdict(deque)
-    names = set()
-    for predicted in predictions:
-        names.add(predicted.name)
-        for key in set(keys(predicted)):
-            found[key].append(predicted)
+    index = StructureIndex(predictions)
     for reference in references:
-        if queue := next(filter(None, map(found.get, keys(reference))), None):
-            yield (queue.popleft() if len(queue) > 1 else queue[0]), reference
-        elif reference.name in names:
+        if (predicted := index.find(reference)) is not None:
+            yield predicted, reference
+        elif reference.name in index.names:
             rejected.report(f"{quoted(reference.name)}: its prediction is of another sequence")
         else:
             rejected.report(f"{quoted(reference.name)}: there is no prediction for it")

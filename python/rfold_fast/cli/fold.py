@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
-from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -23,14 +22,12 @@ from rfold_fast.cli.fold_options import (
 )
 from rfold_fast.cli.inputs import Batch, checked_inputs, input_batches
 from rfold_fast.cli.options import Device, RnaModel, Seed, SkipInvalid, Threads
-from rfold_fast.cli.rejections import Rejections, rejections
+from rfold_fast.cli.probing import probing_files, with_reactivities
+from rfold_fast.cli.rejections import rejections
 from rfold_fast.errors import InputError
 from rfold_fast.io.layouts import MIN_PROBABILITY, Layout
 from rfold_fast.io.sequences import CONSTRAINT
 from rfold_fast.io.writing import choose_format, structure_writer
-
-if TYPE_CHECKING:
-    from rfold_fast.cli.probing import ProbingFiles
 
 _PROBABILITY_TABLES = ("pairs", "bases")
 
@@ -110,7 +107,7 @@ def command(
         "--energy": energy,
     }
     format = _format_for(format, output, [option for option, given in asked.items() if given])
-    probing = _probing_files(shape=shape, dms=dms)
+    probing = probing_files(shape=shape, dms=dms)
     read = [*sources, model, *(file for files in probing for file in files.files.values())]
     with (
         rejections(skip_invalid) as rejected,
@@ -133,7 +130,7 @@ def command(
         if constraint:
             batches = _constrained(batches, typed_constraint)
         if probing:
-            batches = _probed(batches, probing, rejected)
+            batches = with_reactivities(batches, probing, rejected)
         for where, records in batches:
             writer.write(fold(records, on_error=partial(rejected.report_record, where)))
         rejected.require_results(writer.count)
@@ -181,30 +178,3 @@ def _constrained(batches: Iterator[Batch], typed: str | None) -> Iterator[Batch]
         yield where, records
     if any_record and not any_constraint:
         raise InputError("-C was given, but no sequence is followed by a constraint")
-
-
-def _probing_files(**given: list[Path] | None) -> list[ProbingFiles]:
-    if not any(given.values()):
-        return []
-    from rfold_fast.cli.probing import ProbingFiles
-
-    return [ProbingFiles(reagent, paths) for reagent, paths in given.items() if paths]
-
-
-def _probed(
-    batches: Iterator[Batch], probing: Sequence[ProbingFiles], rejected: Rejections
-) -> Iterator[Batch]:
-    first = list(islice(batches, 2))
-    is_only_record = sum(len(records) for _, records in first) + rejected.count == 1
-    for where, records in chain(first, batches):
-        probed = []
-        for record in records:
-            try:
-                for files in probing:
-                    record = files.attach(record, is_only_record)
-                probed.append(record)
-            except InputError as error:
-                rejected.report_record(where, record, error)
-        yield where, probed
-    for files in probing if first else ():
-        files.check_all_used()

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
 
+from rfold_fast.cli.inputs import Batch
+from rfold_fast.cli.rejections import Rejections
 from rfold_fast.errors import InputError
 from rfold_fast.io.destination import safe_stem
 from rfold_fast.io.reactivities import parse_reactivities
@@ -81,3 +84,27 @@ class ProbingFiles:
     @staticmethod
     def _read(path: Path) -> list[Line]:
         return list(read_lines(path))
+
+
+def probing_files(**given: list[Path] | None) -> list[ProbingFiles]:
+    """From `shape=` and `dms=`."""
+    return [ProbingFiles(reagent, paths) for reagent, paths in given.items() if paths]
+
+
+def with_reactivities(
+    batches: Iterator[Batch], probing: Sequence[ProbingFiles], rejected: Rejections
+) -> Iterator[Batch]:
+    first = list(islice(batches, 2))
+    is_only_record = sum(len(records) for _, records in first) + rejected.count == 1
+    for where, records in chain(first, batches):
+        probed = []
+        for record in records:
+            try:
+                for files in probing:
+                    record = files.attach(record, is_only_record)
+                probed.append(record)
+            except InputError as error:
+                rejected.report_record(where, record, error)
+        yield where, probed
+    for files in probing if first else ():
+        files.check_all_used()

@@ -11,7 +11,7 @@ from rfold_fast.brackets import Pair
 from rfold_fast.errors import InputError
 from rfold_fast.structure import Structure
 
-_ENERGY = re.compile(r"(?:ENERGY|Energy|dG) *= *[-+]?[0-9.]+(?: *\[[^]]*\])?(?:\s+|$)")
+_ENERGY = re.compile(r"(?:ENERGY|Energy|dG)\s*=\s*[-+]?[0-9.]+(?:\s*\[[^]]*\])?(?:\s+|$)")
 _NAME_FIELD = re.compile(r"[#;]?\s*(?:(File ?name)|Name)\s*:(.*)", re.IGNORECASE)
 
 

@@ -21,6 +21,7 @@ from rfold_fast.io.text import (
     label,
     numbered,
     place,
+    quoted,
     read_blocks,
     reject,
 )
@@ -186,8 +187,8 @@ class SequenceParser:
             entry.last_position = start + len(letters) - 1
         elif _STRUCTURE_LINE.match(line):
             entry.problem = self._about_structure(number)
-        elif "\t" in line:
-            entry.problem = "a tab parts this line; a table of names and sequences must be FASTA"
+        elif len(words) > 1 and _starts_with_name(words, self.protein):
+            entry.problem = f"{quoted(words[0])} looks like a name; put it on a '>' line of its own"
         if start is None and not self.constraints:
             self._close()
 
@@ -256,6 +257,12 @@ class SequenceParser:
                 f"the constraint has {len(constraint)} symbols for {len(sequence)} bases"
             )
         return Record(entry.name or f"seq{self.records_seen}", sequence, constraint or None)
+
+
+def _starts_with_name(words: list[str], protein: bool) -> bool:
+    """A sequence that is parted by spaces has no group longer than its first."""
+    is_plain = not protein and not words[0].upper().strip("ACGUT")
+    return len(words[0]) < len(words[1]) and not is_plain
 
 
 def _fastq_entry(lines: list[str], start: int, number: int) -> tuple[_Entry, int]:
