@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,7 @@ from rfold_fast.cli.rejections import rejections
 from rfold_fast.errors import InputError
 from rfold_fast.io.layouts import MIN_PROBABILITY, Layout
 from rfold_fast.io.sequences import CONSTRAINT
+from rfold_fast.io.text import read_lines
 from rfold_fast.io.writing import choose_format, structure_writer
 
 _PROBABILITY_TABLES = ("pairs", "bases")
@@ -56,8 +58,8 @@ def command(
         typer.Option(
             "-C",
             "--constraint",
-            help="Obey the line of . x | < > ( ) after each sequence, or the one typed as an "
-            "argument.",
+            help="Obey the line of . x | < > ( ) after each sequence, or one given as an "
+            "argument of its own.",
         ),
     ] = False,
     shape: Shape = None,
@@ -76,16 +78,13 @@ def command(
         int | None,
         typer.Option(
             min=1,
-            max=2**31 - 1,
             metavar="U",
             help="Write the probability that the U bases from each position on are all unpaired.",
         ),
     ] = None,
     samples: Annotated[
         int,
-        typer.Option(
-            min=0, max=10**7, metavar="N", help="Also draw N structures from the ensemble."
-        ),
+        typer.Option(min=0, metavar="N", help="Also draw N structures from the ensemble."),
     ] = 0,
     seed: Seed = 0,
     energy: Energy = False,
@@ -98,7 +97,7 @@ def command(
     from rfold_fast.folding import fold_many
     from rfold_fast.models import load_model
 
-    sources, typed_constraint = _split_constraint(inputs or [], constraint)
+    sources, shared_constraint = _split_constraint(inputs or [], constraint)
     sources = checked_inputs(sources)
     asked = {
         "--accessibility": accessibility,
@@ -108,7 +107,11 @@ def command(
     }
     format = _format_for(format, output, [option for option, given in asked.items() if given])
     probing = probing_files(shape=shape, dms=dms)
-    read = [*sources, model, *(file for files in probing for file in files.files.values())]
+    read = [
+        *(inputs or sources),
+        model,
+        *(file for files in probing for file in files.files.values()),
+    ]
     with (
         rejections(skip_invalid) as rejected,
         structure_writer(output, Layout(format, energy, min_probability), read) as writer,
@@ -128,7 +131,7 @@ def command(
         )
         batches = input_batches(sources, rejected.report, constraints=constraint)
         if constraint:
-            batches = _constrained(batches, typed_constraint)
+            batches = _constrained(batches, shared_constraint)
         if probing:
             batches = with_reactivities(batches, probing, rejected)
         for where, records in batches:
@@ -158,21 +161,28 @@ def _format_for(format: str | None, output: str | None, asked: list[str]) -> str
 
 
 def _split_constraint(arguments: list[str], allowed: bool) -> tuple[list[str], str | None]:
-    """The inputs, and the constraint that was typed among them."""
-    typed = [
-        text for text in arguments if CONSTRAINT.fullmatch(text) and not Path(text[:255]).exists()
-    ]
-    if len(typed) > 1:
-        raise InputError("type one constraint, or put each after its sequence in a file")
-    if typed and not allowed:
+    """The inputs, and the constraint that stands alone among them: typed, or in a file."""
+    found = {}
+    for argument in arguments:
+        if not os.path.lexists(argument):
+            found[argument] = argument
+        elif allowed and len(arguments) > 1 and Path(argument).is_file():
+            lines = (line for _, line in read_lines(argument) if line[0] not in "#;")
+            first = next(lines, "")
+            first = next(lines, "") if first.startswith(">") else first
+            found[argument] = first + "".join(lines) if CONSTRAINT.fullmatch(first) else ""
+    found = {argument: text for argument, text in found.items() if CONSTRAINT.fullmatch(text)}
+    if len(found) > 1:
+        raise InputError("give one constraint, or put each after its sequence in a file")
+    if found and not allowed:
         raise InputError("a constraint needs -C")
-    return [text for text in arguments if text not in typed], next(iter(typed), None)
+    return [text for text in arguments if text not in found], next(iter(found.values()), None)
 
 
-def _constrained(batches: Iterator[Batch], typed: str | None) -> Iterator[Batch]:
+def _constrained(batches: Iterator[Batch], shared: str | None) -> Iterator[Batch]:
     any_record, any_constraint = False, False
     for where, records in batches:
-        records = [record._replace(constraint=record.constraint or typed) for record in records]
+        records = [record._replace(constraint=record.constraint or shared) for record in records]
         any_record = True
         any_constraint = any_constraint or any(record.constraint for record in records)
         yield where, records

@@ -59,7 +59,7 @@ Pseudoknots = Annotated[
 ]
 MaxSpan = Annotated[
     int | None,
-    typer.Option(min=1, max=2**31 - 1, metavar="N", help="Pair only bases at most N apart."),
+    typer.Option(min=4, metavar="N", help="Pair only bases at most N apart."),
 ]
 MaxMemory = Annotated[
     int | None,

@@ -70,7 +70,7 @@ def read_blocks(source: Source) -> Iterator[str]:
         codecs.getincrementaldecoder("utf-8")("backslashreplace"), translate=True
     )
     unfinished: list[str] = []
-    for data in _read_bytes(source):
+    for data in read_bytes(source):
         if b"\0" in data:
             raise InputError(f"{label(source)} is binary or UTF-16; save it as plain UTF-8 text")
         # Files joined with `cat` have byte-order marks in the middle too.
@@ -96,7 +96,8 @@ def read_lines(source: Source) -> Iterator[Line]:
     return numbered(read_blocks(source))
 
 
-def _read_bytes(source: Source) -> Iterator[bytes]:
+def read_bytes(source: Source) -> Iterator[bytes]:
+    """The decompressed content, a block at a time and as soon as it arrives."""
     from xopen import xopen
 
     with ExitStack() as stack:
