@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from rfold_fast.alphabet import CODES, INVALID
-from rfold_fast.brackets import CLOSERS, OPENERS
 from rfold_fast.io.parsing import BadRecord, Parsed, build, labelled_name, without_energy
 from rfold_fast.io.text import COMMENT_MARKS, numbered
 
@@ -21,43 +20,54 @@ _NUMBER = re.compile(r"[-+]?[0-9][0-9.]*")
 
 @dataclass
 class _Entry:
+    """A sequence and its structures, each as the pieces that wrapping has cut it into."""
+
     line: int
     name: str = ""
     has_header: bool = False
-    sequence: str = ""
+    sequence: list[str] = field(default_factory=list)
     sequence_line: int = 0
-    structures: list[str] = field(default_factory=list)
-    structure_lines: list[int] = field(default_factory=list)
+    length: int = 0
+    structures: list[tuple[int, list[str]]] = field(default_factory=list)
+    symbols: int = 0
+    """The length of the last structure."""
+    open_brackets: int = 0
     finished: bool = False
     """Only annotation can follow, until the next header."""
 
     def missing_symbols(self) -> int:
-        """How much the last structure still lacks, if it is wrapped."""
-        return max(0, len(self.sequence) - len(self.structures[-1])) if self.structures else 0
+        return max(0, self.length - self.symbols) if self.structures else 0
 
-    def add_sequence(self, number: int, letters: str) -> None:
+    def add_sequence(self, number: int, letters: str) -> _Entry:
         self.sequence_line = self.sequence_line or number
-        self.sequence += letters
+        self.sequence.append(letters)
+        self.length += len(letters)
+        return self
 
     def add_structure(self, number: int, line: str) -> None:
-        missing = self.missing_symbols()
-        symbols = _symbols(line, missing or len(self.sequence))
-        if missing:
-            self.structures[-1] += symbols
-        elif not (self.structures and _OF_THE_ENSEMBLE.match(line)):
-            self.structures.append(symbols)
-            self.structure_lines.append(number)
+        if not self.missing_symbols():
+            if self.structures and _OF_THE_ENSEMBLE.match(line):
+                return
+            self.structures.append((number, []))
+            self.symbols = 0
+        piece = _symbols(line, self.missing_symbols())
+        self.structures[-1][1].append(piece)
+        self.symbols += len(piece)
+        if not self.has_header:
+            self.open_brackets += sum(map(piece.count, "([{<")) - sum(map(piece.count, ")]}>"))
 
     def goes_on(self) -> bool:
         """Whether more sequence after a structure is the next block of this same record."""
-        last = self.structures[-1]
-        return self.has_header or sum(map(last.count, OPENERS)) > sum(map(last.count, CLOSERS))
+        return self.has_header or self.open_brackets > 0
 
     def results(self) -> Iterator[Parsed]:
         if not self.structures and (self.sequence or self.has_header):
             yield BadRecord(self.line, self.name, "there is no structure")
-        for number, brackets in zip(self.structure_lines, self.structures, strict=True):
-            yield build(self.name, self.sequence, brackets, (self.sequence_line or number, number))
+        sequence = "".join(self.sequence)
+        for number, pieces in self.structures:
+            yield build(
+                self.name, sequence, "".join(pieces), (self.sequence_line or number, number)
+            )
 
 
 def read_dot_bracket(blocks: Iterable[str]) -> Iterator[Parsed]:
@@ -86,12 +96,12 @@ def _take(entry: _Entry, number: int, line: str) -> _Entry | None:
             entry.add_sequence(number, letters or line)
         elif not entry.has_header and not entry.name:
             entry.name = line
-    elif len(line) == len(entry.sequence) and _LOOP_TYPES.fullmatch(line):
+    elif len(line) == entry.length and _LOOP_TYPES.fullmatch(line):
         entry.finished = True
     elif letters and entry.goes_on():
         entry.add_sequence(number, letters)
     elif letters:
-        return _Entry(number, sequence=letters, sequence_line=number)
+        return _Entry(number).add_sequence(number, letters)
     elif not entry.has_header and " " not in line:
         return _Entry(number, line)
     return None

@@ -65,8 +65,10 @@ class _Table:
         lines = [line for _, line in self.headers if line != skip]
         if name := next(filter(None, map(labelled_name, lines)), None):
             return name
-        titles = [line for line in lines if line[0] == ">"] or lines
-        return without_energy(titles[0].lstrip(">#;").strip()) if len(titles) == 1 else ""
+        titles = [without_energy(line.lstrip(">#;").strip()) for line in lines]
+        marked = [title for line, title in zip(lines, titles, strict=True) if line[0] == ">"]
+        words = [title for title in titles if " " not in title and any(map(str.isalnum, title))]
+        return (marked or words or (titles if len(titles) == 1 else [""]))[-1]
 
     def _structure(self, name: str) -> Parsed:
         if self.broken_row:

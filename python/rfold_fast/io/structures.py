@@ -31,6 +31,7 @@ from rfold_fast.structure import Structure
 _GENERAL_ENDINGS = ("csv", "fa", "fasta", "jsonl", "out", "seed", "tsv", "txt")
 _HEAD_CHARACTERS = 1 << 16
 _TITLE_LINES = 20
+# Lines that give a format away. The order matters: a CT row would also pass for a BPSEQ row.
 _SIGNS: tuple[tuple[str, Reader], ...] = (
     (r"[ \t]*(?:# STOCKHOLM|#=G[FSC]\s)", read_stockholm),
     (r'[ \t]*\{ *"', read_json_lines),
@@ -94,14 +95,12 @@ def parse_structures(
 
 
 def _reader_for(head: str) -> Reader | None:
-    """By the first line that only one format would have."""
     if head.startswith("@"):
         return None  # FASTQ's qualities can look like anything.
     if any(map(table_header, head.lstrip().split("\n", _TITLE_LINES)[:_TITLE_LINES])):
         return read_table
-    signs = "|".join(f"({sign})" for sign, _ in _SIGNS)
-    found = re.search(f"^(?:{signs})", head, re.MULTILINE)
-    return _SIGNS[found.lastindex - 1][1] if found and found.lastindex else None
+    lines = "\n" + head
+    return next((reader for sign, reader in _SIGNS if re.search(f"\n{sign}", lines)), None)
 
 
 def _read_folder(folder: Path, files: list[Source], on_error: OnError) -> Iterator[Structure]:
