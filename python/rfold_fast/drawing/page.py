@@ -80,7 +80,7 @@ def number_axis(axes: Axes, axis: Axis, length: int) -> None:
 
 
 def _write(sheet: Axes, x: float, y: float, text: str, size: float, align: str = "center") -> None:
-    style = CENTRED | {"ha": align, "parse_math": False, "usetex": False}
+    style: dict[str, Any] = CENTRED | {"ha": align, "parse_math": False, "usetex": False}
     sheet.text(x, y, text, size=size, color=INK, **style)
 
 

@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rfold_fast.alphabet import check_bases, encode
+from rfold_fast.alphabet import encode
 from rfold_fast.drawing.arcs import arc_panel
-from rfold_fast.drawing.canvas import CONFIDENCE, Picture, render, save_figure
+from rfold_fast.drawing.canvas import CONFIDENCE, Picture, save_figure
 from rfold_fast.drawing.colors import (
     MISSED,
     WRONG,
@@ -29,7 +29,7 @@ from rfold_fast.structure import Structure
 
 Kind = Literal["stems", "arcs", "dots"]
 
-LONGEST = 40_000
+_LONGEST = 40_000
 _LONGEST_IN_NOTEBOOK = 5_000
 
 
@@ -88,19 +88,18 @@ def notebook_svg(structure: Structure) -> str | None:
     """None where a picture would be empty or would swamp the notebook, which then shows text."""
     if not 0 < len(structure) <= _LONGEST_IN_NOTEBOOK:
         return None
-    return render(draw(structure), "svg").decode()
+    return draw(structure)._repr_svg_()
+
+
+def check_length(sequence: str) -> None:
+    if not 0 < len(sequence) <= _LONGEST:
+        raise InputError(f"a picture holds 1 to {_LONGEST:,} bases, not {len(sequence):,}")
 
 
 def _check(structure: Structure, reference: Structure | None) -> None:
     if not isinstance(structure, Structure):
         raise TypeError("draw takes a Structure, such as `fold(sequence, probabilities=True)`")
-    if not 0 < len(structure) <= LONGEST:
-        raise InputError(f"a picture holds 1 to {LONGEST:,} bases, not {len(structure):,}")
-    check_bases(structure.sequence)
-    if reference is not None and not same_bases(structure, reference):
+    check_length(structure.sequence)
+    codes = encode(structure.sequence)
+    if reference is not None and not np.array_equal(codes, encode(reference.sequence)):
         raise InputError("the reference has another sequence")
-
-
-def same_bases(first: Structure, second: Structure) -> bool:
-    """T is U, and case is ignored."""
-    return np.array_equal(encode(first.sequence), encode(second.sequence))

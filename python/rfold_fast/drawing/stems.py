@@ -100,7 +100,7 @@ def _stamp(
         [path],
         offsets=xy(points),
         offset_transform=axes.transData,
-        transform=AffineDeltaTransform(axes.transData),
+        transform=AffineDeltaTransform(axes.transData),  # type: ignore[arg-type]
         facecolors=colors,
         zorder=3,
         clip_on=False,
@@ -114,4 +114,4 @@ def _glyph(letter: str) -> Path:
     font = FontProperties(family="DejaVu Sans")
     outline = TextPath((0, 0), letter, size=_LETTER_SIZE, prop=font)
     box = outline.get_extents()
-    return outline.transformed(Affine2D().translate(*-(box.min + box.max) / 2))
+    return outline.transformed(Affine2D().translate(-(box.x0 + box.x1) / 2, -(box.y0 + box.y1) / 2))

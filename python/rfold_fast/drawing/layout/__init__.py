@@ -30,7 +30,7 @@ class Layout(NamedTuple):
 
     @property
     def bases(self) -> Points:
-        return self.backbone[self.position % 1 == 0]
+        return self.backbone[np.flatnonzero(self.position % 1 == 0)]
 
 
 def lay_out(pairs: Sequence[Pair], length: int, like: Points | None = None) -> Layout:
@@ -88,7 +88,7 @@ def _straighten_tails(layout: Layout, outermost: Pair, axis: complex) -> Layout:
     body = layout.backbone[kept]
     if np.abs(np.concatenate([head, tail])[:, None] - body[1:-1]).min(initial=np.inf) < 1.5:
         return layout
-    position = np.concatenate([before, layout.position[kept], after])
+    position = np.concatenate([before, layout.position[kept], after], dtype=np.float64)
     return Layout(np.concatenate([head, body, tail]), position)
 
 

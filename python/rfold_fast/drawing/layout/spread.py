@@ -11,7 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rfold_fast.drawing.layout.tree import CLEARANCE, HALF_PAIR, Floats, Points, Shape, Tree
+from rfold_fast.drawing.layout.tree import (
+    CLEARANCE,
+    HALF_PAIR,
+    Floats,
+    Indices,
+    Points,
+    Shape,
+    Tree,
+)
 
 _MARGIN = 0.55 * CLEARANCE
 _GROWTH = 1.15
@@ -47,7 +55,7 @@ def spread(tree: Tree) -> Shape:
     return shape
 
 
-def _fit(children: list[_Branch], steps: Floats, apothem: float, behind: float) -> Floats | None:
+def _fit(children: list[_Branch], steps: Indices, apothem: float, behind: float) -> Floats | None:
     """The children's angles on a loop whose own helix is `behind` long, or None if it is full."""
     own = np.arcsin(min((HALF_PAIR + _MARGIN) / apothem, 1))
     left, right, lowest, highest = [own], [own], [0.0], [0.0]
