@@ -31,7 +31,7 @@ CONSTRAINT = re.compile(r"[.x|<>()]+")
 
 _BASES = bytes(byte for byte in range(128) if CODES[byte] != INVALID)
 _NOT_A_RESIDUE = re.compile("[^A-Za-z]")
-_STRUCTURE_LINE = re.compile(r"[.x]*[(|<\[{]")
+_STRUCTURE_LINE = re.compile(r"[.x]*[(|<\[{]|x*\.[.x]*$")
 _FIRST_MARK = re.compile(r"^[^\S\n]*([^\s;#])", re.MULTILINE)
 _POSITION = re.compile("[0-9]{1,12}")
 
