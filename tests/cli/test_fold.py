@@ -5,8 +5,10 @@ import re
 
 import numpy as np
 import pytest
+import typer
 
 import rfold_fast
+from rfold_fast.cli import fold, fold_job
 from rfold_fast.io import read_structures
 
 HAIRPIN = "GGGGCGAAAGCCCC"
@@ -189,3 +191,26 @@ def test_options_that_cannot_work(cli, arguments, message):
     code, _, err = cli("fold", "in.fa", *arguments)
     assert code != 0
     assert message in err
+
+
+@pytest.mark.parametrize(
+    ("line", "is_plain"),
+    [
+        ("", True),
+        ("a.fa - b.fa -o x.ct --threads 2 --threads 3 --skip-invalid", True),
+        ("--format tsv --model rfold --max-span 50 --output o ACGU", True),
+        ("a.fa --threads 0", False),
+        ("a.fa --max-span x", False),
+        ("a.fa -o", False),
+        ("a.fa --energy", False),
+        ("--help", False),
+    ],
+)
+def test_the_shortcut_reads_arguments_as_typer_does(monkeypatch, line, is_plain):
+    jobs = []
+    monkeypatch.setattr(fold_job.FoldJob, "run", lambda job: jobs.append(job))
+    if is_plain:
+        app = typer.Typer()
+        app.command()(fold.command)
+        app(line.split(), standalone_mode=False)
+    assert fold_job.plain_job(line.split()) == (jobs[0] if is_plain else None)

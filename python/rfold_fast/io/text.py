@@ -98,13 +98,16 @@ def read_lines(source: Source) -> Iterator[Line]:
 
 def read_bytes(source: Source) -> Iterator[bytes]:
     """The decompressed content, a block at a time and as soon as it arrives."""
-    from xopen import xopen
-
     with ExitStack() as stack:
         is_stdin = os.fspath(source) == "-"
-        file = sys.stdin.buffer if is_stdin else stack.enter_context(Path(source).open("rb"))
+        file: Any = sys.stdin.buffer if is_stdin else stack.enter_context(Path(source).open("rb"))
         try:
-            stream: Any = xopen(file, "rb", threads=0)
+            stream = file
+            # Loading the decompressors would be a fifth of the start-up of a plain FASTA fold.
+            if not file.peek(1).startswith(b">"):
+                from xopen import xopen
+
+                stream = xopen(file, "rb", threads=0)
             while data := stream.read1(BLOCK_BYTES):
                 # A pipe gives little at a time; larger blocks keep more threads busy.
                 while len(data) < BLOCK_BYTES // 2 and stream is file and _has_more(file):
