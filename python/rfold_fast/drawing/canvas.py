@@ -54,7 +54,7 @@ def render(figure: Figure, format: str) -> bytes:
     with rc_context(_SETTINGS), warnings.catch_warnings():
         if format == "svg":  # The viewer's fonts draw the text.
             warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        figure.savefig(file, format=format, dpi=dpi, metadata=_METADATA[format])
+        figure.savefig(file, format=format, dpi=dpi, facecolor="auto", metadata=_METADATA[format])
     return file.getvalue()
 
 
