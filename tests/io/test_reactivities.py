@@ -49,7 +49,8 @@ def test_layouts(read, content):
         ("1 inf\n", "'inf' is not a reactivity"),
         ("1,0,5\n", "expected position and value"),
         ("1\t0.5\t0.1\tG\n2\t\t0.1\tA\n", "line 2: a column is missing"),
-        ("1\n2\n", "5 values"),
+        ("0.1\n0.2\n", "5 values"),
+        ("1,\n2,\n3,\n4,\n5,\n", "holds no reactivities"),
         (">a\nGACUA\n", "holds no reactivities"),
     ],
 )

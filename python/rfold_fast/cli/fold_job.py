@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -65,6 +67,7 @@ class FoldJob(NamedTuple):
         read: list[Source] = [*sources, *(self.inputs or ()), self.model]
         read += (path for files in probing for path in files.files.values())
         with (
+            _rare_collections(),
             rejections(self.skip_invalid) as rejected,
             structure_writer(self.output, layout, read) as writer,
         ):
@@ -117,6 +120,17 @@ def plain_job(arguments: list[str]) -> FoldJob | None:
         else:
             return None
     return FoldJob(inputs or None, **settings)
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Records form no cycles, and searching them for cycles costs as much as reading them."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def _split_constraint(arguments: list[str], allowed: bool) -> tuple[list[str], str | None]:

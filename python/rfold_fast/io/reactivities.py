@@ -33,7 +33,8 @@ def read_reactivities(source: Source, sequence: str) -> NDArray[np.float32]:
 
 def parse_reactivities(lines: Iterable[Line], where: str, sequence: str) -> NDArray[np.float32]:
     rows = _rows(lines)
-    if not rows:
+    only_positions = all(cells == [str(i)] for i, (_, cells) in enumerate(rows, 1))
+    if only_positions:
         raise InputError(f"{where} holds no reactivities: expected rows of {_LAYOUTS}")
     if len(rows) == len(sequence) and all(len(cells) == 1 for _, cells in rows):
         rows = [(number, [str(i), *cells]) for i, (number, cells) in enumerate(rows, 1)]

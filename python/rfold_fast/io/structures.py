@@ -21,6 +21,7 @@ from rfold_fast.io.text import (
     Source,
     ending,
     label,
+    one_line,
     place,
     read_blocks,
     reject,
@@ -81,7 +82,7 @@ def parse_structures(
 ) -> Iterator[Structure]:
     head = next(blocks)
     where, count = label(source), 0
-    unnamed = "seq" if os.fspath(source) == "-" else stem(source)
+    unnamed = "seq" if os.fspath(source) == "-" else one_line(stem(source))
     for count, found in enumerate((reader or read_dot_bracket)(chain([head], blocks)), 1):
         if isinstance(found, Structure):
             found.name = found.name or (unnamed if count == 1 else f"{unnamed}_{count}")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from rfold_fast.io.parsing import BadRecord, Parsed, build
-from rfold_fast.io.text import numbered
+from rfold_fast.io.text import numbered, one_line
 
 _SYNONYMS = {"id": "name", "seq": "sequence", "dot_bracket": "structure"}
 _LIKE_A_FORMULA = re.compile(r"'*(?:[=@]|[-+](?![0-9.]*$))")
@@ -69,7 +69,7 @@ def _unguarded(cell: str) -> str:
 
 def _from_fields(number: int, fields: Mapping[str, Any]) -> Parsed:
     name, family, source = (fields.get(key) for key in ("name", "family", "source"))
-    name = "" if name is None else str(name)
+    name = "" if name is None else one_line(str(name))
     sequence, brackets = fields.get("sequence"), fields.get("structure")
     if not (isinstance(sequence, str) and isinstance(brackets, str)):
         return BadRecord(number, name, "the sequence or the structure is missing")

@@ -49,6 +49,10 @@ def is_compressed(path: Path) -> bool:
     return path.suffix.lower() in (".gz", ".bgz", ".bz2", ".xz", ".zst")
 
 
+def one_line(name: str) -> str:
+    return name.replace("\n", " ").replace("\r", " ").strip()
+
+
 def quoted(text: str) -> str:
     """A piece of the user's text, short and safe to print in a message."""
     return repr(text if len(text) <= 80 else text[:77] + "...")

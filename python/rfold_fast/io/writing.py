@@ -13,7 +13,7 @@ from typing import TextIO
 from rfold_fast.errors import InputError, require_extra
 from rfold_fast.io.destination import Inputs, names_folder, output, output_folder
 from rfold_fast.io.layouts import MIN_PROBABILITY, Layout
-from rfold_fast.io.text import Source, ending
+from rfold_fast.io.text import Source, ending, one_line
 from rfold_fast.structure import Structure
 
 FORMATS = ("dbn", "ct", "bpseq", "tsv", "jsonl", "pairs", "bases")
@@ -107,7 +107,7 @@ def structure_writer(
 
 def _named(structure: Structure, number: int) -> Structure:
     """With a name that takes exactly one line."""
-    name = structure.name.replace("\n", " ").replace("\r", " ") or f"seq{number}"
+    name = one_line(structure.name) or f"seq{number}"
     if name != structure.name:
         structure = copy.copy(structure)
         structure.name = name
