@@ -135,6 +135,14 @@ def test_threshold(cli):
     assert cli("fold", TRNA, "--threshold", 0.95).out.endswith(f"\n{strict}\n")
 
 
+@pytest.mark.parametrize(("flag", "pseudoknots"), [("--pseudoknots", True), ("--nested", False)])
+def test_options_reach_the_model(cli, monkeypatch, flag, pseudoknots):
+    seen = {}
+    monkeypatch.setattr(fold_job, "fold_many", lambda *_, **options: seen.update(options) or [])
+    cli("fold", HAIRPIN, flag, "--max-memory", "1.5GB", "--threads", 3)
+    assert (seen["pseudoknots"], seen["max_memory"], seen["threads"]) == (pseudoknots, 3 << 29, 3)
+
+
 def test_energy(cli):
     energy = pytest.importorskip("RNA").energy_of_struct(HAIRPIN, FOLDED)
     assert cli("fold", HAIRPIN, "--energy").out.endswith(f"{FOLDED} ({energy:6.2f})\n")

@@ -39,10 +39,11 @@ def table_header(line: str) -> tuple[str, list[str]] | None:
 
 
 def read_table(blocks: Iterable[str]) -> Iterator[Parsed]:
-    separator, columns = "", []
+    separator = ""
+    columns: list[str] = []
     for number, line in numbered(blocks, strip=" "):
-        # Tables joined with `cat` repeat the header.
-        if (not columns or "q" in line or "Q" in line) and (header := table_header(line)):
+        # Tables joined with `cat` repeat the header. It has a q, which few other rows have.
+        if ("q" in line or "Q" in line) and (header := table_header(line)):
             separator, columns = header
         elif columns and (separator in line or line[0] != "#"):
             cells = split_cells(line, separator)

@@ -108,7 +108,7 @@ def read_bytes(source: Source) -> Iterator[bytes]:
         try:
             stream = file
             # Loading the decompressors would be a fifth of the start-up of a plain FASTA fold.
-            if not file.peek(1).startswith(b">"):
+            if not (isinstance(file, io.BufferedReader) and file.peek(1).startswith(b">")):
                 from xopen import xopen
 
                 stream = xopen(file, "rb", threads=0)
