@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from string import ascii_lowercase, ascii_uppercase
 
 import numpy as np
@@ -41,21 +41,35 @@ def parse_dot_bracket(text: str) -> NDArray[np.int32]:
     return np.array(partners, dtype=np.int32)
 
 
-def _is_nested(pairs: Sequence[Pair]) -> bool:
-    ends: list[int] = []
-    for i, j in pairs:
-        while ends and ends[-1] < i:
-            ends.pop()
-        if ends and ends[-1] < j:
-            return False
-        ends.append(j)
-    return True
+def _tangles(pairs: Sequence[Pair]) -> Iterator[list[Pair]]:
+    """The sorted pairs in groups, such that pairs of different groups never cross."""
+    waiting: list[tuple[int, list[Pair]]] = []  # open groups, each with its last position
+    ends = sorted((position, pair) for pair in pairs for position in pair)
+    for position, pair in ends:
+        if position == pair[0]:
+            waiting.append((pair[1], [pair]))
+            continue
+        end, group = waiting.pop()
+        # Groups that opened within this pair and are still open cross it.
+        while group[0][0] > pair[0]:
+            outer_end, outer = waiting.pop()
+            outer += group
+            end, group = max(end, outer_end), outer
+        if end == position:
+            yield group
+        else:
+            waiting.append((end, group))
 
 
 def largest_nested(pairs: Sequence[Pair]) -> list[Pair]:
     """The largest subset of sorted pairs in which no two cross."""
-    if _is_nested(pairs):
-        return list(pairs)
+    kept: list[Pair] = []
+    for tangle in _tangles(pairs):
+        kept += _untangled(tangle) if len(tangle) > 1 else tangle
+    return sorted(kept)
+
+
+def _untangled(pairs: list[Pair]) -> list[Pair]:
     points = sorted(position for pair in pairs for position in pair)
     rank = {position: index for index, position in enumerate(points)}
     closes = {rank[i]: rank[j] for i, j in pairs}
@@ -78,7 +92,7 @@ def largest_nested(pairs: Sequence[Pair]) -> list[Pair]:
                 ranges.append((b + 1, end))
                 end = b
             a += 1
-    return sorted(kept)
+    return kept
 
 
 def format_dot_bracket(pairs: Sequence[Pair], length: int) -> str:

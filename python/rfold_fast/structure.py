@@ -65,6 +65,8 @@ class Structure:
             partners = _partners_of(pairs, len(sequence))
         elif len(pairs) == len(sequence):
             partners = parse_dot_bracket(pairs)
+            if not pairs.strip("()."):
+                self._dot_bracket = pairs
         else:
             raise InputError(f"the structure has {len(pairs)} symbols for {len(sequence)} bases")
         self.name, self.sequence, self._partners = name, sequence, partners
