@@ -304,15 +304,12 @@ py::dict parameter_layout() {
         py::make_tuple(reinterpret_cast<const float*>(&table) - parameters->data(), shape);
   };
   add("window", parameters->window);
-  add("end", parameters->end);
-  add("composition", parameters->composition);
   add("context", parameters->context);
   add("hairpin", parameters->hairpin);
   add("span", parameters->span);
   add("loop", parameters->loop);
   add("loose_base", parameters->loose_base);
   add("open_ended", parameters->open_ended);
-  add("lone", parameters->lone);
   return layout;
 }
 

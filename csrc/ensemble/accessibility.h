@@ -20,7 +20,7 @@ std::vector<float> accessibility(const Chart<T>& chart, int size) {
   };
   for_each_pair(chart, kNegligible, [&](int i, int j, T) {
     const auto add_gaps = [&](const Filling& filling, T weight) {
-      const double probability = weight * outside_of(chart, filling, i, j);
+      const double probability = weight * chart.at(kFillingOut, i, j);
       add_gap(i + 1, filling.role == kHairpin ? j - i - 1 : filling.left, probability);
       add_gap(j - filling.right, filling.right, probability);
     };

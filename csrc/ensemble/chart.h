@@ -34,7 +34,6 @@ inline constexpr int kPanelVectors = 8;
 
 enum Matrix : int {
   kPaired,       // inside: i pairs with j
-  kHelix,        // the same as a helix's outermost pair, so with the weight of a lone pair
   kBranches,     // the same as a branch
   kMulti,        // one or more branches
   kMultiTwoOut,  // outside: two or more branches
@@ -44,13 +43,12 @@ enum Matrix : int {
   kMultiTwo,                      // two or more
   kTrail,                         // a branch that starts at i, then unpaired bases
   kHairpinLoop,
-  kInner,  // kHelix as the inner pair of an interior loop
+  kInner,  // kPaired as the inner pair of an interior loop
   kInnerOut,
   kMultiOneOut,
   kTrailOut,
   kBranchesOut,
-  kLoopOut,      // outside of the loops that (i, j) closes
-  kContinueOut,  // outside of the ways in which it continues a helix
+  kFillingOut,  // outside of whatever fills the pair
   kKeptMatrices,
 };
 
@@ -60,8 +58,6 @@ struct Base {
   std::uint8_t inward, outward;  // its 3-mers as i
   std::uint16_t hairpin;         // its 5-mer as i
   std::uint8_t window[kWindows];
-  std::uint8_t end[2];
-  std::uint8_t composition;
   std::int32_t rank[4];  // how many earlier bases can pair with A, C, G and U
 };
 

@@ -15,24 +15,17 @@ void add_counts(const Chart<T>& chart, double cutoff, float factor, Parameters<f
   for_each_pair(chart, cutoff, [&](int i, int j, T probability) {
     T counts[kRoles] = {};
     counts[kPair] = probability;
-    T loops = 0, all = 0;
     for_each_filling(chart, i, j, [&](const Filling& filling, T weight) {
-      const T count = weight * outside_of(chart, filling, i, j);
+      const T count = weight * chart.at(kFillingOut, i, j);
       counts[filling.role] += count;
-      all += weight;
-      if (!filling.continues_helix()) loops += weight;
       if (filling.role != kInteriorClose) return;
       (filling.open_ended ? sums.open_ended : sums.loop[filling.left][filling.right]) +=
           factor * count;
     });
     counts[kExterior] = chart.prefix[i] * role_weight(chart, kExterior, i, j) *
-                        chart.at(kHelix, i, j) * chart.suffix[j + 1];
+                        chart.at(kPaired, i, j) * chart.suffix[j + 1];
     counts[kBranch] = chart.at(kBranches, i, j) * chart.at(kBranchesOut, i, j);
     counts[kInteriorInner] = chart.at(kInner, i, j) * chart.at(kInnerOut, i, j);
-    if (const T lone = loops * chart.weights->lone; lone > 0) {
-      const T outermost = counts[kExterior] + counts[kBranch] + counts[kInteriorInner];
-      sums.lone += factor * outermost * (lone / (all - loops + lone));
-    }
 
     const Base &opener = chart.bases[i], &closer = chart.bases[j];
     sums.hairpin[opener.hairpin][std::min(j - i - kMinSpan, kChoices - 1)] +=
@@ -50,12 +43,10 @@ void add_counts(const Chart<T>& chart, double cutoff, float factor, Parameters<f
 
   for (int t = 0; t < chart.length; ++t) {
     const Base& base = chart.bases[t];
-    const auto add_to = [&](float* row) {
+    for (int w = 0; w < kWindows; ++w) {
+      float* row = sums.window[w][base.window[w]];
       for (int slot = 0; slot < kFeatures; ++slot) row[slot] += features[t][slot];
-    };
-    for (int w = 0; w < kWindows; ++w) add_to(sums.window[w][base.window[w]]);
-    for (int side = 0; side < 2; ++side) add_to(sums.end[side][base.end[side]]);
-    add_to(sums.composition[base.code & 3][base.composition]);
+    }
   }
 }
 

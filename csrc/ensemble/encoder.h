@@ -15,21 +15,16 @@ void encode(Chart<T>& chart) {
   const Weights<T>& weights = *chart.weights;
   // As a neighbour, an unknown base or the end of the sequence reads as A.
   const auto letter = [&](int t) { return t < length ? codes[t] & 3 : 0; };
-  const auto is_strong = [&](int t) { return codes[t] == 1 || codes[t] == 2; };
 
   unsigned around = 0;  // two bits a base, with t + 4 lowest
   for (int t = 0; t < 4; ++t) around = around << 2 | letter(t);
   const auto mer = [&](int first, int size) {
     return around >> 2 * (5 - first - size) & ((1u << 2 * size) - 1);
   };
-  int strong = 0, reach = 0;
-  for (; reach < std::min(length, kCompositionReach); ++reach) strong += is_strong(reach);
   std::int32_t rank[4] = {};
 
   for (int t = 0; t < length; ++t) {
     around = around << 2 | letter(t + 4);
-    if (t + kCompositionReach < length) strong += is_strong(t + kCompositionReach), ++reach;
-    if (t > kCompositionReach) strong -= is_strong(t - kCompositionReach - 1), --reach;
 
     Base base;
     base.code = codes[t];
@@ -41,9 +36,6 @@ void encode(Chart<T>& chart) {
     base.outward = mer(-2, 3);
     base.hairpin = mer(0, 5);
     for (int w = 0; w < kWindows; ++w) base.window[w] = mer(kWindowStarts[w], 4);
-    base.end[0] = std::min(t, kEndDistances - 1);
-    base.end[1] = std::min(length - 1 - t, kEndDistances - 1);
-    base.composition = static_cast<int>(float(strong * (kCompositionBins - 1)) / reach + 0.5f);
     for (int code = 0; code < 4; ++code) {
       base.rank[code] = rank[code];
       chart.mates[code][rank[code]] = t;
@@ -53,9 +45,7 @@ void encode(Chart<T>& chart) {
     chart.bases[t] = base;
 
     for (int slot = 0; slot < kFeatures; slot += kLanes<T>) {
-      Vec<T> factors = load(&weights.end[0][base.end[0]][slot]) *
-                       load(&weights.end[1][base.end[1]][slot]) *
-                       load(&weights.composition[mer(0, 1)][base.composition][slot]);
+      Vec<T> factors = splat(T{1});
       for (int w = 0; w < kWindows; ++w) factors *= load(&weights.window[w][base.window[w]][slot]);
       store(&chart.features[t][slot], factors);
     }

@@ -95,8 +95,8 @@ int hardest_demand(const Context& context, Problem problem) {
 
 // A window's log Z with its surroundings' weights but its own scales.
 double window_alone(const Context& context, const Problem& whole, int start, int size) {
-  const int first = std::max(0, start - kCompositionReach);
-  const int length = std::min(whole.length, start + size + kCompositionReach) - first;
+  const int first = std::max(0, start - kContextReach);
+  const int length = std::min(whole.length, start + size + kContextReach) - first;
   std::vector<Evidence> evidence(length, Evidence{.opens = 0, .closes = 0});
   std::fill_n(evidence.begin() + (start - first), size, Evidence{});
   double result = kNaN;
@@ -174,15 +174,17 @@ Fold fold(const Context& context, const Problem& problem, const FoldSettings& se
 std::optional<Details> profile(const Context& context, const Problem& problem,
                                const ProfileSettings& settings) {
   Details result;
-  const bool solved = solve(context, problem, [&](const auto& chart) {
-    result.unpaired = unpaired_probabilities(chart);
+  const auto sum_windows = [&](const auto& chart) {
     result.window_log_z = window_log_z(chart, context.level, settings);
+  };
+  const auto read_out = [&](const auto& chart) {
+    result.unpaired = unpaired_probabilities(chart);
     if (settings.least_probability < 1) {
       result.sparse = sparse_probabilities(chart, settings.least_probability);
     }
     if (settings.accessibility) result.accessibility = accessibility(chart, settings.accessibility);
-  });
-  if (!solved) return std::nullopt;
+  };
+  if (!solve(context, problem, read_out, sum_windows)) return std::nullopt;
   for (int w = 0; w < settings.windows; ++w) {
     if (std::isnan(result.window_log_z[w])) {
       result.window_log_z[w] =

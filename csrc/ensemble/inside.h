@@ -26,46 +26,41 @@ class Inside {
   }
 
  private:
-  // What a row takes from one panel into the next.
-  struct Carry {
-    InteriorSum<T, kRight> interior;
+  struct PairCarry {
     Delay<T, kRight> stack, bulge_left, bulge_right, mismatch, multi;
-    Vec<T> trail{}, exterior{};
   };
 
   static bool is_safe(T value) { return value < kSafeRange<T> && value > 1 / kSafeRange<T>; }
 
   void fill(Tile tile, Progress& progress) {
-    const int end = std::min(tile.block + kBlock, chart_.length);
-    const int far_from = tile.block + kBlock - 1;
-    const bool has_far = tile.panel - far_from >= kFarRows;
-    Vec<T> far[kBlock][kPanelVectors];
-    if (has_far) {
-      std::memset(far, 0, sizeof far);
-      const int step = std::max(kPanel<T>, 128);
-      for (int from = far_from, to; from < tile.panel; from = to) {
-        to = std::min(tile.panel, (from & -step) + step);
-        if (!progress.await(tile.index - (tile.panel - to) / kPanel<T>)) return;
-        for (int i = tile.block; i < end; ++i) {
-          const Strip strip = strip_of(chart_, i, tile.panel);
-          if (strip.count) add_splits(chart_, i, strip, from, to, far[i - tile.block]);
-        }
-      }
+    // The branch ends that every row has, and whose next rows are in finished blocks.
+    Range far{tile.block + kBlock - 1 + kMinSpan, tile.panel - kMinSpan};
+    if (far.to - far.from < kLeastFar) far = {};
+    PanelSums<T> splits[kBlock];
+    clear<T>(splits);
+    for (int from = far.from, to; from < far.to; from = to) {
+      to = std::min(far.to, (from & -kFarStep) + kFarStep);
+      if (!progress.await(tile.index - (tile.panel - to) / kPanel<T>)) return;
+      add_to_tile<T>(Splits<T>{chart_}, tile, {from, to}, splits);
     }
     if (!progress.await(tile.index)) return;
     if (tile.before == 0) start_block(tile.block);
-    for (int i = end - 1; i >= tile.block; --i) {
+    for (int i = std::min(tile.block + kBlock, chart_.length) - 1; i >= tile.block; --i) {
       const Strip strip = strip_of(chart_, i, tile.panel);
-      if (strip.count == 0) continue;
-      fill_pairs(i, strip);
-      Vec<T>* splits = far[i - tile.block];
-      if (has_far) {
-        add_splits(chart_, i, strip, 0, far_from, splits);
-      } else {
-        unroll<kPanelVectors>([&](auto v) RFOLD_LAMBDA { splits[v] = Vec<T>{}; });
+      // The rows above read this one from their own first vector on.
+      const int blank = std::min(strip.count ? strip.first - tile.panel : kPanel<T>, chart_.stride);
+      for (int j = 0; i + kMinSpan > tile.panel && j < blank; j += kLanes<T>) {
+        store(&chart_.at(kMulti, i, tile.panel) + j, Vec<T>{});
       }
-      add_splits(chart_, i, strip, has_far ? tile.panel : 0, chart_.length, splits);
-      fill_multi(i, tile.panel, strip, splits);
+      if (strip.count == 0) continue;
+      prefetch<kPaired, kBranches, kMulti>(chart_, i - kRowsAhead, strip);
+      Vec<T> interior[kPanelVectors];
+      Vec<T>* row_splits = splits[i - tile.block] + (strip.first - tile.panel) / kLanes<T>;
+      sum_interior(i, strip, interior);
+      fill_pairs(i, strip, interior);
+      fill_trails(i, strip);
+      add_to_row<T>(Splits<T>{chart_}, i, strip, far, row_splits);
+      fill_multi(i, strip, row_splits);
     }
     if (tile.after == 0) finish_block(tile.block);
   }
@@ -91,7 +86,7 @@ class Inside {
       column.inside.trail.set(column.skip * chart_.weights->loose_base);
     }
     std::memset(chart_.near[block], 0, sizeof(T) * kBlock * kBlock);
-    for (Carry& carry : carries_) carry.exterior = Vec<T>{};
+    for (Vec<T>& sum : exterior_) sum = Vec<T>{};
   }
 
   // The exterior loop: the rows have summed their pairs that leave the block.
@@ -100,7 +95,7 @@ class Inside {
     suffix[kBlock] = chart_.suffix[block + kBlock];
     unroll<kBlock>([&](auto step) RFOLD_LAMBDA {
       constexpr int row = kBlock - 1 - step;
-      T sum = reduce_sum(carries_[row].exterior);
+      T sum = reduce_sum(exterior_[row]);
       for (int j = kBlock - 1; j >= row + kMinSpan; --j) {
         sum += chart_.near[block + row][j] * suffix[j + 1];
       }
@@ -111,78 +106,83 @@ class Inside {
     }
   }
 
-  RFOLD_INLINE void fill_pairs(int i, Strip strip) {
+  // A row is several short loops and not one, whose long chain of results would stall the core.
+  RFOLD_INLINE void sum_interior(int i, Strip strip, Vec<T>* sums) {
     const Weights<T>& weights = *chart_.weights;
+    const T skip = chart_.skip[i];
+    sweep<kRight>(
+        chart_, i, strip, interior_, [&](auto& carry, Column<T>& column, int, int v) RFOLD_LAMBDA {
+          Pending<T, kRight>& below = column.inside;
+          sums[v] = carry(weights, below.interior, column.skip, below.one * weights.open_ended);
+          age_rows<T>(below.interior, skip);
+        });
+  }
+
+  RFOLD_INLINE void fill_pairs(int i, Strip strip, const Vec<T>* interior) {
     const Row<T> row(chart_, i, strip.first);
     const T* skips = chart_.skip + i;
     const T skip = skips[0], next_skip = skips[1], least_hairpin = skips[1] * skips[2] * skips[3];
-    const T loose = skip * weights.loose_base;
     const int block = i & -kBlock;
-    const std::ptrdiff_t cell = &chart_.at(kPaired, i, strip.first) - chart_.matrix[kPaired];
-    T* paired_row = chart_.matrix[kPaired] + cell - strip.first;
-    T* helix_row = chart_.matrix[kHelix] + cell - strip.first;
-    T* branch_row = chart_.matrix[kBranches] + cell - strip.first;
-    T* near_row = chart_.near[i] - block;
-    Column<T>* column = &column_at(chart_, strip.first);
-    Carry carry;
-    if (strip.first > i + kMinSpan) carry = carries_[i - block];
+    T* paired_row = &chart_.at(kPaired, i, strip.first);
+    T* branch_row = &chart_.at(kBranches, i, strip.first);
+    T* near_row = chart_.near[i];
+    Vec<T> exterior_sum = exterior_[i - block];
+    sweep<kRight>(
+        chart_, i, strip, pairs_,
+        [&](PairCarry& carry, Column<T>& column, int j, int v) RFOLD_LAMBDA {
+          Pending<T, kRight>& below = column.inside;
+          const auto weight = [&](auto role) RFOLD_LAMBDA { return row.weight(role, column, j); };
+          const Vec<T> inner = carry.stack(below.pair[0]);
+          const Vec<T> lower = carry.bulge_left(below.pair[1]);
+          below.extra = row.spans(j) == kMinSpan ? splat(least_hairpin) : below.extra * next_skip;
+          const Vec<T> hairpin = weight(role<kHairpin>) * below.extra;
+          const Vec<T> continued =
+              weight(role<kStack>) * inner + weight(role<kBulgeLeft>) * lower +
+              weight(role<kBulgeRight>) * carry.bulge_right(inner * column.skip) +
+              weight(role<kMismatch>) * carry.mismatch(lower * column.skip);
+          const Vec<T> loops = hairpin + weight(role<kMultiClose>) * carry.multi(below.two) +
+                               weight(role<kInteriorClose>) * interior[v];
+          const Vec<T> paired = weight(role<kPair>) * (continued + loops);
+          const Vec<T> exterior = paired * weight(role<kExterior>);
 
-    for (int j = strip.first; j <= strip.last; j += kLanes<T>, ++column) {
-      Pending<T, kRight>& below = column->inside;
-      const auto weight = [&](auto role) RFOLD_LAMBDA {
-        return row.template weight<decltype(role)::value>(*column, j);
-      };
-      const Vec<T> inner = carry.stack(below.pair[0]);
-      const Vec<T> lower = carry.bulge_left(below.pair[1]);
-      const Vec<T> continued = weight(role<kStack>) * inner + weight(role<kBulgeLeft>) * lower +
-                               weight(role<kBulgeRight>) * carry.bulge_right(inner * column->skip) +
-                               weight(role<kMismatch>) * carry.mismatch(lower * column->skip);
-      below.extra = row.spans(j) == kMinSpan ? splat(least_hairpin) : below.extra * next_skip;
-      const Vec<T> interior =
-          carry.interior(weights, below.interior, column->skip, below.one * weights.open_ended);
-      const Vec<T> hairpin = weight(role<kHairpin>) * below.extra;
-      const Vec<T> loops = hairpin + weight(role<kMultiClose>) * carry.multi(below.two) +
-                           weight(role<kInteriorClose>) * interior;
-      const Vec<T> paired = weight(role<kPair>) * (continued + loops);
-      const Vec<T> helix = weight(role<kPair>) * (continued + loops * weights.lone);
-      const Vec<T> branch = helix * weight(role<kBranch>);
-      const Vec<T> exterior = helix * weight(role<kExterior>);
-      const Vec<T> trail = below.trail(branch, carry.trail);
-
-      push_row<T>(below.interior, helix * weight(role<kInteriorInner>), skip);
-      push_row<T>(below.pair, paired, skip);
-      below.one = below.one * loose + trail;
-      carry.exterior += exterior * column->suffix;
-      if (j < block + kBlock) store(near_row + j, exterior);
-      store(paired_row + j, paired);
-      store(helix_row + j, helix);
-      store(branch_row + j, branch);
-      if constexpr (keep) {
-        store(&chart_.at(kTrail, i, j), trail);
-        store(&chart_.at(kHairpinLoop, i, j), hairpin);
-        store(&chart_.at(kInner, i, j), below.interior[0]);
-      }
-    }
-    if (strip.last < chart_.last_partner(i)) {
-      carries_[i - block] = carry;
-    } else {
-      carries_[i - block].exterior = carry.exterior;
-    }
+          below.interior[0] = paired * weight(role<kInteriorInner>);
+          below.pair[1] = below.pair[0] * skip;
+          below.pair[0] = paired;
+          exterior_sum += exterior * column.suffix;
+          if (j < block + kBlock) store(near_row + (j - block), exterior);
+          store(paired_row + v * kLanes<T>, paired);
+          store(branch_row + v * kLanes<T>, paired * weight(role<kBranch>));
+          if constexpr (keep) {
+            store(&chart_.at(kHairpinLoop, i, j), hairpin);
+            store(&chart_.at(kInner, i, j), below.interior[0]);
+          }
+        });
+    exterior_[i - block] = exterior_sum;
   }
 
-  RFOLD_INLINE void fill_multi(int i, int panel, Strip strip, const Vec<T>* splits) {
+  RFOLD_INLINE void fill_trails(int i, Strip strip) {
     const T loose = chart_.skip[i] * chart_.weights->loose_base;
-    T* multi = &chart_.at(kMulti, i, panel);
-    // The rows above read this one from their own first vector on.
-    for (int j = panel; j < strip.first; j += kLanes<T>) store(multi + (j - panel), Vec<T>{});
-    Column<T>* column = &column_at(chart_, strip.first);
-    for (int j = strip.first; j <= strip.last; j += kLanes<T>, ++column) {
-      Pending<T, kRight>& state = column->inside;
-      state.two = state.two * loose + *splits++;
-      store(multi + (j - panel), state.one + state.two);
+    const T* branch_row = &chart_.at(kBranches, i, strip.first);
+    sweep<kRight>(chart_, i, strip, trails_,
+                  [&](Vec<T>& carry, Column<T>& column, int j, int v) RFOLD_LAMBDA {
+                    const Vec<T> trail =
+                        column.inside.trail(load(branch_row + v * kLanes<T>), carry);
+                    column.inside.one = column.inside.one * loose + trail;
+                    if constexpr (keep) store(&chart_.at(kTrail, i, j), trail);
+                  });
+  }
+
+  RFOLD_INLINE void fill_multi(int i, Strip strip, const Vec<T>* splits) {
+    const T loose = chart_.skip[i] * chart_.weights->loose_base;
+    T* multi = &chart_.at(kMulti, i, strip.first);
+    Column<T>* columns = &column_at(chart_, strip.first);
+    for (int v = 0; v < strip.count; ++v) {
+      Pending<T, kRight>& state = columns[v].inside;
+      state.two = state.two * loose + splits[v];
+      store(multi + v * kLanes<T>, state.one + state.two);
       if constexpr (keep) {
-        store(&chart_.at(kMultiOne, i, j), state.one);
-        store(&chart_.at(kMultiTwo, i, j), state.two);
+        store(&chart_.at(kMultiOne, i, strip.first) + v * kLanes<T>, state.one);
+        store(&chart_.at(kMultiTwo, i, strip.first) + v * kLanes<T>, state.two);
       }
     }
   }
@@ -190,7 +190,10 @@ class Inside {
   Chart<T>& chart_;
   const bool rescale_;
   bool in_range_ = true;
-  Carry carries_[kBlock];
+  // What each row of the block takes from one panel into the next.
+  InteriorSum<T, kRight> interior_[kBlock];
+  PairCarry pairs_[kBlock];
+  Vec<T> trails_[kBlock], exterior_[kBlock];
 };
 
 }  // namespace rfold::RFOLD_LEVEL

@@ -18,6 +18,7 @@ struct Kernels {
   // Fills `paired` and `best` from the probabilities.
   void (*summarise)(Chart<T>&);
   // The scaled partition function of each window [starts[w], starts[w] + width); starts ascend.
+  // It reads the inside values, so it must come before `outside`.
   void (*windows)(const Chart<T>&, const std::int32_t* starts, int count, int width, T* sums);
 };
 

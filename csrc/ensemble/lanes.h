@@ -22,6 +22,13 @@ using Indices = Vec<IntFor<T>>;
 template <Direction direction, int count, class V>
 RFOLD_INLINE V shift(V earlier, V value) {
   constexpr int lanes = sizeof(V) / sizeof(value[0]);
+#if defined(__AVX512F__)
+  // Left to itself, GCC takes a permute that spends a register on indices and destroys an input.
+  constexpr int words = (direction == kRight ? lanes - count : count) * 16 / lanes;
+  const auto high = reinterpret_cast<__m512i>(direction == kRight ? value : earlier);
+  const auto low = reinterpret_cast<__m512i>(direction == kRight ? earlier : value);
+  return reinterpret_cast<V>(_mm512_maskz_alignr_epi32(0xffff, high, low, words));
+#else
   return [&]<int... lane>(std::integer_sequence<int, lane...>) {
     if constexpr (direction == kRight) {
       return __builtin_shufflevector(earlier, value, (lane + lanes - count)...);
@@ -29,12 +36,13 @@ RFOLD_INLINE V shift(V earlier, V value) {
       return __builtin_shufflevector(value, earlier, (lane + count)...);
     }
   }(std::make_integer_sequence<int, lanes>{});
+#endif
 }
 
 // Fed a row vector by vector, it returns the row moved by one column.
 template <class T, Direction direction>
 struct Delay {
-  Vec<T> earlier{};
+  Vec<T> earlier;
 
   RFOLD_INLINE Vec<T> operator()(Vec<T> value) {
     return shift<direction, 1>(std::exchange(earlier, value), value);

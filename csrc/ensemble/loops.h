@@ -26,8 +26,6 @@ struct Filling {
   Role role;
   int left = 0, right = 0;  // unpaired bases between this pair and the next
   bool open_ended = false;
-
-  bool continues_helix() const { return role >= kStack; }
 };
 
 // Calls visit(filling, weight) for the fillings of (i, j). Those with a next pair are left out
@@ -63,12 +61,6 @@ void for_each_filling(const Chart<T>& chart, int i, int j, Visit&& visit, int le
       }
     }
   }
-}
-
-// The outside value that turns a filling's weight into its probability.
-template <class T>
-T outside_of(const Chart<T>& chart, const Filling& filling, int i, int j) {
-  return chart.at(filling.continues_helix() ? kContinueOut : kLoopOut, i, j);
 }
 
 // Calls visit(i, j, probability) for the pairs more probable than `cutoff`, by i and then j.

@@ -24,68 +24,48 @@ class Outside {
   }
 
  private:
-  struct Carry {
-    InteriorSum<T, kLeft> interior;
+  struct PairCarry {
     Delay<T, kLeft> stack, bulge_left, bulge_right, mismatch, multi, open_ended;
-    Vec<T> trail{};
-  };
-
-  // The cubic sums of one row of a tile.
-  struct Sums {
-    Vec<T> multi[kPanelVectors];                  // from the strip's first vector
-    alignas(kVectorBytes) T branches[kPanel<T>];  // from the panel's first column
-
-    RFOLD_INLINE void clear() {
-      unroll<kPanelVectors>([&](auto v) RFOLD_LAMBDA {
-        multi[v] = Vec<T>{};
-        store(branches + v * kLanes<T>, Vec<T>{});
-      });
-    }
   };
 
   void fill(Tile tile, Progress& progress) {
-    const int end = std::min(tile.block + kBlock, chart_.length);
-    const int top = std::max(0, tile.panel - chart_.span);
-    const bool far_rows = tile.block - top >= kFarRows;
-    const bool far_columns = tile.before * kPanel<T> > kFarRows;
-    Sums far[kBlock];
-    const auto for_each_row = [&](auto&& body) RFOLD_LAMBDA {
-      for (int i = tile.block; i < end; ++i) {
-        const Strip strip = strip_of(chart_, i, tile.panel);
-        if (strip.count) body(i, strip, far[i - tile.block]);
-      }
-    };
-    if (far_rows || far_columns) {
-      for (Sums& sums : far) sums.clear();
+    PanelSums<T> multi[kBlock], branches[kBlock];
+    clear<T>(multi);
+    clear<T>(branches);
+    // The earlier rows that reach every row of the tile.
+    const int deepest = std::max(tile.panel, tile.block + kBlock - 1 + kMinSpan);
+    Range rows{std::max(0, deepest - chart_.span), tile.block - kMinSpan};
+    if (rows.to - rows.from < kLeastFar) rows = {};
+    if (!progress.await(tile.index - tile.before)) return;
+    for (int from = rows.from; from < rows.to; from += kFarStep) {
+      add_to_tile<T>(SplitsBefore<T>{chart_}, tile, {from, std::min(from + kFarStep, rows.to)},
+                     multi);
     }
-    if (far_rows) {
-      if (!progress.await(tile.index - tile.before)) return;
-      for (int from = top; from < tile.block; from += 128) {
-        for_each_row([&](int i, Strip strip, Sums& sums) {
-          add_splits_before(chart_, i, strip, from, std::min(from + 128, tile.block), sums.multi);
-        });
-      }
-    }
-    // Panels to the right, in groups that shrink so that little waits for the last tile.
-    for (int left = far_columns ? tile.before : 0; left > 0;) {
-      const int to = tile.panel + (left + 1) * kPanel<T>;
-      left -= std::min((left + 1) / 2, 512 / kPanel<T>);
+    // The panels to the right that every row covers, in runs that shrink so that little of the
+    // work has to wait for the last tile.
+    const int covered = chart_.last_partner(tile.block) + 1;
+    const Range panels{tile.panel + kPanel<T>,
+                       covered < chart_.length ? covered & -kPanel<T> : covered};
+    for (int left = (panels.to - tile.panel - 1) / kPanel<T>; left > 0;) {
+      const int to = panels.from + left * kPanel<T>;
+      left -= std::min(left < 4 ? left : left - 2, kLongestDot / kPanel<T>);
       if (!progress.await(tile.index - left)) return;
-      for_each_row([&](int i, Strip, Sums& sums) {
-        add_splits_after(chart_, i, tile.panel, tile.panel + (left + 1) * kPanel<T>, to,
-                         sums.branches);
-      });
+      add_splits_after(chart_, tile, {panels.from + left * kPanel<T>, to}, branches);
     }
     if (!progress.await(tile.index)) return;
     if (tile.before == 0) start_block(tile.block);
-    for_each_row([&](int i, Strip strip, Sums& row_sums) RFOLD_LAMBDA {
-      Sums& sums = far_rows || far_columns ? row_sums : (far[0].clear(), far[0]);
-      add_splits_before(chart_, i, strip, far_rows ? tile.block : 0, i, sums.multi);
-      fill_multi(i, tile.panel, strip, sums.multi);
-      add_splits_after(chart_, i, tile.panel, tile.panel,
-                       far_columns ? tile.panel + 1 : chart_.length, sums.branches);
-      fill_pairs(i, strip, sums.branches - tile.panel);
-    });
+    for (int i = tile.block; i < std::min(tile.block + kBlock, chart_.length); ++i) {
+      const Strip strip = strip_of(chart_, i, tile.panel);
+      if (strip.count == 0) continue;
+      const int row = i - tile.block, first = (strip.first - tile.panel) / kLanes<T>;
+      prefetch<kPaired, kBranches, kMulti, kMultiTwoOut>(chart_, i + kRowsAhead, strip);
+      Vec<T> trails[kPanelVectors], interior[kPanelVectors];
+      add_to_row<T>(SplitsBefore<T>{chart_}, i, strip, rows, multi[row] + first);
+      fill_multi(i, tile.panel, strip, multi[row] + first, trails);
+      add_splits_after(chart_, i, tile.panel, panels, branches[row]);
+      sum_interior(i, strip, interior);
+      fill_pairs(i, strip, trails, branches[row] + first, interior);
+    }
   }
 
   // The exterior loop: the columns have summed the pairs that come from earlier blocks.
@@ -103,77 +83,83 @@ class Outside {
     });
   }
 
-  RFOLD_INLINE void fill_multi(int i, int panel, Strip strip, const Vec<T>* splits) {
-    T* two_out = &chart_.at(kMultiTwoOut, i, panel);
-    Column<T>* column = &column_at(chart_, strip.first);
-    int j = strip.first;
-    for (; j <= strip.last; j += kLanes<T>, ++column, ++splits) {
-      column->outside.one += *splits;
-      column->outside.two += *splits;
-      store(two_out + (j - panel), column->outside.two);
-    }
+  RFOLD_INLINE void fill_multi(int i, int panel, Strip strip, const Vec<T>* splits,
+                               Vec<T>* trails) {
+    T* two_out = &chart_.at(kMultiTwoOut, i, strip.first);
+    sweep<kLeft>(chart_, i, strip, trails_,
+                 [&](Vec<T>& carry, Column<T>& column, int, int v) RFOLD_LAMBDA {
+                   Pending<T, kLeft>& above = column.outside;
+                   above.one += splits[v];
+                   above.two += splits[v];
+                   store(two_out + v * kLanes<T>, above.two);
+                   trails[v] = above.trail(above.one, carry);
+                 });
     // The rows below reach further along the band, and read this one as far.
-    for (; j < panel + chart_.stride; j += kLanes<T>) store(two_out + (j - panel), Vec<T>{});
+    for (int j = strip.count * kLanes<T>; strip.first + j < panel + chart_.stride; j += kLanes<T>) {
+      store(two_out + j, Vec<T>{});
+    }
   }
 
-  RFOLD_INLINE void fill_pairs(int i, Strip strip, const T* branch_splits) {
+  RFOLD_INLINE void sum_interior(int i, Strip strip, Vec<T>* sums) {
     const Weights<T>& weights = *chart_.weights;
+    const T skip = chart_.skip[i];
+    sweep<kLeft>(chart_, i, strip, interior_,
+                 [&](auto& carry, Column<T>& column, int, int v) RFOLD_LAMBDA {
+                   sums[v] = carry(weights, column.outside.interior, column.skip, Vec<T>{});
+                   age_rows<T>(column.outside.interior, skip);
+                 });
+  }
+
+  RFOLD_INLINE void fill_pairs(int i, Strip strip, const Vec<T>* trails, const Vec<T>* splits,
+                               const Vec<T>* interior) {
     const Row<T> row(chart_, i, strip.first);
-    const T skip = chart_.skip[i], loose = skip * weights.loose_base, prefix = chart_.prefix[i];
-    const std::ptrdiff_t cell = &chart_.at(kPaired, i, strip.first) - chart_.matrix[kPaired];
-    const T* paired_row = chart_.matrix[kPaired] + cell - strip.first;
-    const T* helix_row = chart_.matrix[kHelix] + cell - strip.first;
-    T* probability_row = chart_.matrix[kProbability] + cell - strip.first;
-    Column<T>* column = &column_at(chart_, strip.last);
-    Carry carry;
-    if (strip.last < chart_.last_partner(i)) carry = carries_[i % kBlock];
+    const T skip = chart_.skip[i], prefix = chart_.prefix[i];
+    const T loose = skip * chart_.weights->loose_base, open_ended = chart_.weights->open_ended;
+    const T* paired_row = &chart_.at(kPaired, i, strip.first);
+    T* probability_row = &chart_.at(kProbability, i, strip.first);
     Vec<T> total = total_;
+    sweep<kLeft>(
+        chart_, i, strip, pairs_,
+        [&](PairCarry& carry, Column<T>& column, int j, int v) RFOLD_LAMBDA {
+          Pending<T, kLeft>& above = column.outside;
+          const auto weight = [&](auto role) RFOLD_LAMBDA { return row.weight(role, column, j); };
+          const Vec<T> branch = trails[v] + splits[v];
+          const Vec<T> exterior = weight(role<kExterior>) * prefix;
+          const Vec<T> paired = above.pair[0] + exterior * column.suffix +
+                                weight(role<kInteriorInner>) * interior[v] +
+                                weight(role<kBranch>) * branch;
+          const Vec<T> filling = weight(role<kPair>) * paired;
+          const Vec<T> inside = load(paired_row + v * kLanes<T>);
+          store(probability_row + v * kLanes<T>, paired * inside);
+          total += filling + above.two;
+          if constexpr (keep) {
+            store(&chart_.at(kInnerOut, i, j), interior[v]);
+            store(&chart_.at(kMultiOneOut, i, j), above.one);
+            store(&chart_.at(kTrailOut, i, j), trails[v]);
+            store(&chart_.at(kBranchesOut, i, j), branch);
+            store(&chart_.at(kFillingOut, i, j), filling);
+          }
 
-    for (int j = strip.last & -kLanes<T>; j >= strip.first; j -= kLanes<T>, --column) {
-      Pending<T, kLeft>& above = column->outside;
-      const auto weight = [&](auto role) RFOLD_LAMBDA {
-        return row.template weight<decltype(role)::value>(*column, j);
-      };
-      const Vec<T> trail = above.trail(above.one, carry.trail);
-      const Vec<T> branch = trail + load(branch_splits + j);
-      const Vec<T> exterior = weight(role<kExterior>) * prefix;
-      const Vec<T> interior = carry.interior(weights, above.interior, column->skip, Vec<T>{});
-      const Vec<T> helix = exterior * column->suffix + weight(role<kBranch>) * branch +
-                           weight(role<kInteriorInner>) * interior;
-      const Vec<T> paired = above.pair[0];
-      const Vec<T> continued = weight(role<kPair>) * (paired + helix);
-      const Vec<T> loops = weight(role<kPair>) * (paired + helix * weights.lone);
-      const Vec<T> closing = loops * weight(role<kInteriorClose>);
-      const Vec<T> helix_inside = load(helix_row + j);
-      store(probability_row + j, paired * load(paired_row + j) + helix * helix_inside);
-      total += continued + above.two;
-      if constexpr (keep) {
-        store(&chart_.at(kInnerOut, i, j), interior);
-        store(&chart_.at(kMultiOneOut, i, j), above.one);
-        store(&chart_.at(kTrailOut, i, j), trail);
-        store(&chart_.at(kBranchesOut, i, j), branch);
-        store(&chart_.at(kLoopOut, i, j), loops);
-        store(&chart_.at(kContinueOut, i, j), continued);
-      }
-
-      const Vec<T> bulged = carry.bulge_right(continued * weight(role<kBulgeRight>));
-      const Vec<T> mismatched = carry.mismatch(continued * weight(role<kMismatch>));
-      above.pair[0] = carry.stack(continued * weight(role<kStack>) + bulged * column->skip) +
-                      above.pair[1] * skip;
-      above.pair[1] =
-          carry.bulge_left(continued * weight(role<kBulgeLeft>) + mismatched * column->skip);
-      push_row<T>(above.interior, closing, skip);
-      above.one = above.one * loose + carry.open_ended(closing) * weights.open_ended;
-      above.two = above.two * loose + carry.multi(loops * weight(role<kMultiClose>));
-      above.extra += exterior * helix_inside;
-    }
+          const Vec<T> bulged = carry.bulge_right(filling * weight(role<kBulgeRight>));
+          const Vec<T> mismatched = carry.mismatch(filling * weight(role<kMismatch>));
+          above.pair[0] = carry.stack(filling * weight(role<kStack>) + bulged * column.skip) +
+                          above.pair[1] * skip;
+          above.pair[1] =
+              carry.bulge_left(filling * weight(role<kBulgeLeft>) + mismatched * column.skip);
+          above.interior[0] = filling * weight(role<kInteriorClose>);
+          above.one = above.one * loose + carry.open_ended(above.interior[0]) * open_ended;
+          above.two = above.two * loose + carry.multi(filling * weight(role<kMultiClose>));
+          above.extra += exterior * inside;
+        });
     total_ = total;
-    if (strip.first > i + kMinSpan) carries_[i % kBlock] = carry;
   }
 
   Chart<T>& chart_;
   Vec<T> total_{};
-  Carry carries_[kBlock];
+  // What each row of the block takes from one panel into the next.
+  InteriorSum<T, kLeft> interior_[kBlock];
+  PairCarry pairs_[kBlock];
+  Vec<T> trails_[kBlock];
 };
 
 }  // namespace rfold::RFOLD_LEVEL

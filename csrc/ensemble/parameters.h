@@ -36,14 +36,12 @@ constexpr View view_of(int role) {
 inline constexpr int kOtherBase = 4;
 inline constexpr int kMinSpan = 4;  // the least j - i
 inline constexpr int kSpans = 640;  // longer spans weigh as the last of these
-inline constexpr int kSide = 8;     // interior loops with both sides shorter have their own weight
+inline constexpr int kSide = 6;     // interior loops with both sides shorter have their own weight
 inline constexpr int kChoices = 8;  // given base i, j is one of two bases, with four neighbours
 inline constexpr int kFeatures = 2 * kFlankRoles;        // a base as i in each role, then as j
 inline constexpr int kWindowStarts[] = {-4, -2, -1, 1};  // of the 4-mers that describe a base
 inline constexpr int kWindows = std::size(kWindowStarts);
-inline constexpr int kEndDistances = 16;
-inline constexpr int kCompositionReach = 32;
-inline constexpr int kCompositionBins = 33;
+inline constexpr int kContextReach = 4;  // no weight looks further from a pair's bases
 
 constexpr bool can_pair(int a, int b) { return a < 4 && b < 4 && (a + b == 3 || a + b == 5); }
 // Smaller loops continue the helix instead.
@@ -53,16 +51,12 @@ constexpr bool is_tabled_loop(int left, int right) { return left > 1 || right > 
 template <class T>
 struct alignas(64) Parameters {
   T window[kWindows][256][kFeatures];
-  T end[2][kEndDistances][kFeatures];
-  T composition[4][kCompositionBins][kFeatures];
   T context[64][kRoles - 1][kChoices];  // by the 3-mer at i, the role less one, and j's view
   T hairpin[1024][kChoices];            // by the 5-mer at i and the loop's size, from 3
   T span[kSpanRoles][kSpans];
   T loop[kSide][kSide];  // by the unpaired bases on the 5' and the 3' side
   T loose_base;          // an unpaired base in a multiloop or an open-ended interior loop
   T open_ended;          // an interior loop of any size, around one branch
-  T lone;                // a helix of one pair
-  T padding[13];
 
   static constexpr std::size_t size() { return sizeof(Parameters) / sizeof(T); }
   T* data() { return reinterpret_cast<T*>(this); }

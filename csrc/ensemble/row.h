@@ -1,8 +1,7 @@
 // The weights of a vector of pairs (i, j...), split into what belongs to the row and the column.
 #pragma once
 
-#include "ensemble/chart.h"
-#include "ensemble/lanes.h"
+#include "ensemble/tiles.h"
 
 namespace rfold::RFOLD_LEVEL {
 
@@ -97,7 +96,8 @@ class Row {
   RFOLD_INLINE Indices<T> spans(int j) const { return iota<IntFor<T>>() + (j - i_); }
 
   template <Role role>
-  RFOLD_INLINE Vec<T> weight(const Column<T>& column, int j) const {
+  RFOLD_INLINE Vec<T> weight(std::integral_constant<Role, role>, const Column<T>& column,
+                             int j) const {
     Vec<T> weight;
     if constexpr (role == kPair) {
       weight = spans(j) == partner_span_ ? column.flank[kPair] * partner_weight_
@@ -149,12 +149,27 @@ struct InteriorSum {
   }
 };
 
-// Ages the rows by one, past a base whose unpaired weight is `skip`.
-template <class T, int count>
-RFOLD_INLINE void push_row(Vec<T> (&rows)[count], Vec<T> newest, T skip) {
-  unroll<count - 1>([&](auto step)
-                        RFOLD_LAMBDA { rows[count - 1 - step] = rows[count - 2 - step] * skip; });
-  rows[0] = newest;
+// Makes room for a new row, past a base whose unpaired weight is `skip`.
+template <class T>
+RFOLD_INLINE void age_rows(Vec<T> (&rows)[kSide], T skip) {
+  unroll<kSide - 1>([&](auto step)
+                        RFOLD_LAMBDA { rows[kSide - 1 - step] = rows[kSide - 2 - step] * skip; });
+}
+
+// Calls body(carry, column, j, v) for the strip's vectors in turn. The carry starts a row as zeros,
+// and waits in `saved` between panels.
+template <Direction direction, class T, class Carry, class Body>
+RFOLD_INLINE void sweep(const Chart<T>& chart, int i, Strip strip, Carry (&saved)[kBlock],
+                        Body&& body) {
+  const bool more_left = strip.first > i + kMinSpan,
+             more_right = strip.last < chart.last_partner(i);
+  Carry carry = (direction == kRight ? more_left : more_right) ? saved[i % kBlock] : Carry{};
+  Column<T>* columns = &column_at(chart, strip.first);
+  for (int step = 0; step < strip.count; ++step) {
+    const int v = direction == kRight ? step : strip.count - 1 - step;
+    body(carry, columns[v], strip.first + v * kLanes<T>, v);
+  }
+  if (direction == kRight ? more_right : more_left) saved[i % kBlock] = carry;
 }
 
 }  // namespace rfold::RFOLD_LEVEL

@@ -18,14 +18,14 @@ class Sampler {
     std::string brackets(chart_.length, '.');
     for (int i = 0; i < chart_.length; ++i) {
       if (const int j = exterior_partner(i); j > i) {
-        open_.push_back({kHelix, i, j});
+        open_.push_back({kPaired, i, j});
         i = j;
       }
     }
     while (!open_.empty()) {
       const Cell cell = open_.back();
       open_.pop_back();
-      if (cell.matrix == kHelix || cell.matrix == kPaired) {
+      if (cell.matrix == kPaired) {
         brackets[cell.i] = '(';
         brackets[cell.j] = ')';
         open_pair(cell);
@@ -62,7 +62,7 @@ class Sampler {
     int partner = i;
     choice.accepts(chart_.skip[i] * chart_.suffix[i + 1]);
     for (int j = i + kMinSpan; choice.open() && j <= chart_.last_partner(i); ++j) {
-      if (choice.accepts(chart_.at(kHelix, i, j) * role_weight(chart_, kExterior, i, j) *
+      if (choice.accepts(chart_.at(kPaired, i, j) * role_weight(chart_, kExterior, i, j) *
                          chart_.suffix[j + 1])) {
         partner = j;
       }
@@ -71,24 +71,17 @@ class Sampler {
   }
 
   void open_pair(Cell cell) {
-    const T loop_factor = cell.matrix == kHelix ? chart_.weights->lone : 1;
-    const auto weigh = [&](auto&& use) {
-      for_each_filling(chart_, cell.i, cell.j, [&](const Filling& filling, T weight) {
-        use(filling, filling.continues_helix() ? weight : weight * loop_factor);
-      });
-    };
     double total = 0;
-    weigh([&](const Filling&, T weight) { total += weight; });
+    for_each_filling(chart_, cell.i, cell.j, [&](const Filling&, T weight) { total += weight; });
     Lottery choice = lottery(total);
     Filling chosen{kHairpin};
-    weigh([&](const Filling& filling, T weight) {
+    for_each_filling(chart_, cell.i, cell.j, [&](const Filling& filling, T weight) {
       if (choice.accepts(weight)) chosen = filling;
     });
     if (chosen.role == kHairpin) return;
     const Matrix next = chosen.role == kMultiClose ? kMultiTwo
                         : chosen.open_ended        ? kMultiOne
-                        : chosen.continues_helix() ? kPaired
-                                                   : kHelix;
+                                                   : kPaired;
     open_.push_back({next, cell.i + 1 + chosen.left, cell.j - 1 - chosen.right});
   }
 
@@ -105,14 +98,14 @@ class Sampler {
       offer(kMultiTwo, i, j, 1);
     } else if (matrix == kTrail) {
       offer(kTrail, i, j - 1, loose * chart_.skip[j]);
-      offer(kHelix, i, j, role_weight(chart_, kBranch, i, j));
+      offer(kPaired, i, j, role_weight(chart_, kBranch, i, j));
     } else {
       offer(matrix, i + 1, j, loose * chart_.skip[i]);
       if (matrix == kMultiOne) offer(kTrail, i, j, 1);
       for (int k = i + kMinSpan; matrix == kMultiTwo && choice.open() && k < j; ++k) {
         offer(kMulti, k + 1, j, chart_.at(kBranches, i, k));
       }
-      if (next.matrix == kMulti) open_.push_back({kHelix, i, next.i - 1});
+      if (next.matrix == kMulti) open_.push_back({kPaired, i, next.i - 1});
     }
     if (next.j > next.i) open_.push_back(next);
   }

@@ -87,8 +87,8 @@ inline std::vector<Evidence> relax(const Problem& problem, float unpaired) {
   return relaxed;
 }
 
-template <class T, class Use>
-bool solve_in(const Context& context, const Problem& problem, Use& use) {
+template <class T, class Use, class Peek>
+bool solve_in(const Context& context, const Problem& problem, Use& use, Peek& peek) {
   // Below this, threads spend their time waiting for each other.
   constexpr int kSpanForThreads = 700;
   const Kernels<T>& kernels = kernels_at<T>(context.level);
@@ -107,11 +107,11 @@ bool solve_in(const Context& context, const Problem& problem, Use& use) {
     kernels.inside(chart, true);
     chart.evidence = problem.evidence;
   }
-  const auto goes_on = [&] { return !context.is_cancelled(); };
-  if (!(goes_on() && kernels.inside(chart, !borrow_scales) && goes_on() && kernels.outside(chart) &&
-        goes_on())) {
+  if (context.is_cancelled() || !kernels.inside(chart, !borrow_scales) || context.is_cancelled()) {
     return false;
   }
+  peek(std::as_const(chart));
+  if (!kernels.outside(chart) || context.is_cancelled()) return false;
   kernels.summarise(chart);
   use(std::as_const(chart));
   return true;
@@ -119,10 +119,16 @@ bool solve_in(const Context& context, const Problem& problem, Use& use) {
 
 // Calls use(chart) once, or returns false: no structure is possible, the weights are beyond even
 // fp64, or the fold was cancelled.
+// peek(chart) runs earlier, while the inside values are whole.
+template <class Use, class Peek>
+bool solve(const Context& context, const Problem& problem, Use&& use, Peek&& peek) {
+  return solve_in<float>(context, problem, use, peek) ||
+         (!context.is_cancelled() && solve_in<double>(context, problem, use, peek));
+}
+
 template <class Use>
 bool solve(const Context& context, const Problem& problem, Use&& use) {
-  return solve_in<float>(context, problem, use) ||
-         (!context.is_cancelled() && solve_in<double>(context, problem, use));
+  return solve(context, problem, use, [](const auto&) {});
 }
 
 }  // namespace rfold::ensemble

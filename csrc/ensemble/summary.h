@@ -77,11 +77,11 @@ void sum_windows(const Chart<T>& chart, const std::int32_t* starts, int count, i
         const Row<T> row(chart, i, std::max(first, panel));
         for (int j = std::max(first, panel); j <= std::min(last, panel + kPanel<T> - 1);
              j += kLanes<T>) {
-          store(weights + (j - first), row.template weight<kExterior>(column_at(chart, j), j) *
-                                           load(&chart.at(kHelix, i, j)));
+          store(weights + (j - first), row.weight(role<kExterior>, column_at(chart, j), j) *
+                                           load(&chart.at(kPaired, i, j)));
         }
       }
-      const Mates mates = mates_of(chart, i, i + kMinSpan, last + 1);
+      const Mates mates = mates_of(chart, i, {i + kMinSpan, last + 1});
       const auto term = [&](int j) { return weights[j - first] * suffix(j + 1); };
       Vec<T> partial[4] = {};
       const std::int32_t* j = mates.begin();

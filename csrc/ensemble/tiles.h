@@ -19,8 +19,10 @@ using namespace ensemble;
 template <class T>
 inline constexpr int kPanel = kPanelVectors * kLanes<T>;
 
-// Sums over fewer rows than this stay in cache without being done block by block.
-inline constexpr int kFarRows = 256;
+// Sums over fewer rows than this are left to each row; longer ones go in steps that stay in cache.
+inline constexpr int kLeastFar = 32;
+inline constexpr int kFarStep = 256;
+inline constexpr int kLongestDot = 512;
 
 // The vectors of one row within one panel.
 struct Strip {
@@ -35,6 +37,18 @@ RFOLD_INLINE Strip strip_of(const Chart<T>& chart, int i, int panel) {
   const int last = std::min(chart.last_partner(i), panel + kPanel<T> - 1);
   const int aligned = first & -kLanes<T>;
   return {aligned, first > last ? 0 : (last - aligned) / kLanes<T> + 1, last};
+}
+
+// The hardware does not foresee the passes' walk through a chart that has outgrown its cache.
+inline constexpr int kRowsAhead = 4;
+
+template <Matrix... matrices, class T>
+RFOLD_INLINE void prefetch(const Chart<T>& chart, int i, Strip strip) {
+  if (chart.length < 256) return;
+  const std::ptrdiff_t first = chart.column[strip.first] + std::ptrdiff_t{i} * chart.stride;
+  for (int j = 0; j < strip.count * kLanes<T>; j += 64 / sizeof(T)) {
+    (__builtin_prefetch(chart.matrix[matrices] + (first + j)), ...);
+  }
 }
 
 class Progress {

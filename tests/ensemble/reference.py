@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import torch
 
 from rfold_fast import _ensemble
 from rfold_fast.alphabet import encode
@@ -25,7 +26,6 @@ def random_log_weights(seed):
     tables["context"][:, BRANCH - 1] -= 0.5
     tables["open_ended"] -= 2
     tables["loose_base"][...] = -0.1
-    tables["lone"] -= 1
     return flat
 
 
@@ -46,14 +46,7 @@ class Reference:
             return sum(padded[4 + first + k :][:n] * 4 ** (size - 1 - k) for k in range(size))
 
         place = np.arange(n)
-        nearby = abs(place[:, None] - place) <= 32
-        strong = nearby @ np.isin(codes, (1, 2)).astype(int) / np.maximum(nearby.sum(1), 1)
-        features = (
-            sum(tables["window"][w, mer(start, 4)] for w, start in enumerate(WINDOW_STARTS))
-            + tables["end"][0, np.minimum(place, 15)]
-            + tables["end"][1, np.minimum(place[::-1], 15)]
-            + tables["composition"][codes % 4, np.floor(strong * 32 + 0.5).astype(int)]
-        )
+        features = sum(tables["window"][w, mer(first, 4)] for w, first in enumerate(WINDOW_STARTS))
         distance = place - place[:, None]
         self.role = []
         for role in range(11):
@@ -84,9 +77,7 @@ class Reference:
         self.unpaired = evidence["unpaired"].astype(np.float64)
         self.loop = np.exp(tables["loop"])
         self.loop[:2, :2] = 0
-        self.loose, self.open_ended, self.lone = (
-            float(np.exp(tables[name])) for name in ("loose_base", "open_ended", "lone")
-        )
+        self.loose, self.open_ended = np.exp([tables["loose_base"], tables["open_ended"]]).tolist()
 
     def structures(self):
         """Every structure of non-zero weight, as {dot-bracket: weight}."""
@@ -105,19 +96,19 @@ class Reference:
             return found
 
         weighed = {
-            text: np.prod([self._helix(tree, EXTERIOR) for tree in forest])
+            text: np.prod([self._as(tree, EXTERIOR) for tree in forest])
             * np.prod(self.unpaired[[symbol == "." for symbol in text]])
             for forest, text in forests(0, self.length)
         }
         return {text: weight for text, weight in weighed.items() if weight > 0}
 
-    def _helix(self, tree, role):
-        return self.role[role][tree[:2]] * self._pair(tree, self.lone)
+    def _as(self, tree, role):
+        return self.role[role][tree[:2]] * self._pair(tree)
 
-    def _pair(self, tree, loop_factor):
+    def _pair(self, tree):
         i, j, children = tree
         weight = [table[i, j] for table in self.role]
-        branches = np.prod([self._helix(child, BRANCH) for child in children])
+        branches = np.prod([self._as(child, BRANCH) for child in children])
         loose = self.loose ** (j - i - 1 - sum(q - p + 1 for p, q, _ in children))
         continued = 0
         if not children:
@@ -128,15 +119,23 @@ class Reference:
             sides = (children[0][0] - i - 1, j - children[0][1] - 1)
             loop = weight[CLOSE] * self.open_ended * branches * loose
             if sides in CONTINUATIONS:
-                continued = weight[CONTINUATIONS[sides]] * self._pair(children[0], 1)
+                continued = weight[CONTINUATIONS[sides]] * self._pair(children[0])
             elif max(sides) < len(self.loop):
-                loop += weight[CLOSE] * self.loop[sides] * self._helix(children[0], INNER)
-        return weight[PAIR] * (continued + loop * loop_factor)
+                loop += weight[CLOSE] * self.loop[sides] * self._as(children[0], INNER)
+        return weight[PAIR] * (continued + loop)
+
+    def log_z(self):
+        with torch.no_grad():
+            return self._inside(torch.zeros(self.length, 1)).item()
 
     def inside_outside(self):
         """log Z and the pair probabilities in fp64, the latter as derivatives by autograd."""
-        import torch
+        probes = torch.zeros(self.length, self.length, dtype=torch.float64, requires_grad=True)
+        log_z = self._inside(probes.unbind())
+        log_z.backward()
+        return log_z.item(), (probes.grad + probes.grad.T).numpy()
 
+    def _inside(self, probes):
         n, tensor = self.length, torch.from_numpy
         # Any scale per base gives the same result; this one keeps a few hundred bases in range.
         scale = 0.7
@@ -147,7 +146,6 @@ class Reference:
         place = np.arange(n)
         trailing = tensor(run[1 : n + 1, 1:] * self.loose ** np.maximum(place - place[:, None], 0))
         role = [tensor(table) for table in self.role]
-        probes = [torch.zeros(n, dtype=torch.float64, requires_grad=True) for _ in range(n)]
         sides = len(self.loop)
         # step[b] moves a row by b + 1 columns, over b unpaired bases.
         source = tensor(np.maximum(place - 1 - np.arange(sides)[:, None], -1))
@@ -170,16 +168,13 @@ class Reference:
                 + role[MULTI][i] * step(two)[0]
                 + role[CLOSE][i] * (interior + self.open_ended * step(one)[0])
             )
-            pair = role[PAIR][i] * scale**2 * probes[i].exp()
-            helix = pair * (continued + self.lone * loops)
-            branch = helix * role[BRANCH][i]
-            paired = [step(pair * (continued + loops)), paired[0]]
-            inner = [step(helix * role[INNER][i]), *inner[:-1]]
+            pair = role[PAIR][i] * scale**2 * probes[i].exp() * (continued + loops)
+            branch = pair * role[BRANCH][i]
+            paired = [step(pair), paired[0]]
+            inner = [step(pair * role[INNER][i]), *inner[:-1]]
             one = one * self.loose * skip[i] + branch @ trailing
             two = two * self.loose * skip[i] + branch[i:] @ multi
             multi = torch.cat([(one + two)[None], multi])
-            exterior = skip[i] * suffix[0] + (helix * role[EXTERIOR][i])[i:] @ suffix
+            exterior = skip[i] * suffix[0] + (pair * role[EXTERIOR][i])[i:] @ suffix
             suffix = torch.cat([exterior[None], suffix])
-        suffix[0].log().backward()
-        upper = torch.stack([probe.grad for probe in probes]).numpy()
-        return suffix[0].log().item() - n * np.log(scale), upper + upper.T
+        return suffix[0].log() - n * np.log(scale)

@@ -1,0 +1,119 @@
+import itertools
+import multiprocessing
+import pickle
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from rfold_fast import InputError, Record, fold, fold_many, load_model
+from tests.sequences import YEAST_TRNA_PHE, random_rna
+
+SEQUENCES = [random_rna(length * 7 % 190, length) for length in range(300)]
+
+
+def python(code):
+    return subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        YEAST_TRNA_PHE.lower(),
+        YEAST_TRNA_PHE.replace("U", "T"),
+        f"  1 {YEAST_TRNA_PHE[:40]}\r\n 41 {YEAST_TRNA_PHE[40:]}\n",
+    ],
+)
+def test_spelling_does_not_change_the_structure(typed):
+    expected = fold(YEAST_TRNA_PHE).dot_bracket
+    assert fold(typed).dot_bracket == next(fold_many([typed])).dot_bracket == expected
+
+
+def test_ambiguous_bases_stay_unpaired_and_as_given():
+    result = fold("GGGRGGGgaaaCCCYCCC", name="x")
+    assert (result.name, result.sequence) == ("x", "GGGRGGGgaaaCCCYCCC")
+    assert result.dot_bracket == "(((.(((....))).)))"
+
+
+@pytest.mark.parametrize(
+    ("sequence", "message"),
+    [
+        ("GGG-CCC", "position 4.*gaps"),
+        ("GGG&CCC", "two strands"),
+        ("GGGé", "position 4"),
+        ("MKVLFPEQLLEIF", "protein"),
+    ],
+)
+def test_other_letters_are_refused(sequence, message):
+    with pytest.raises(InputError, match=message):
+        fold(sequence)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_many_are_the_same_as_one_at_a_time(threads):
+    together = [(s.dot_bracket, s.log_z) for s in fold_many(SEQUENCES, threads=threads)]
+    assert together == [(s.dot_bracket, s.log_z) for s in map(fold, SEQUENCES)]
+
+
+def test_many_are_folded_lazily():
+    endless = (("name", YEAST_TRNA_PHE) for _ in itertools.count())
+    assert [s.name for s in itertools.islice(fold_many(endless), 3)] == ["name"] * 3
+
+
+def test_a_bad_record_costs_only_itself():
+    records = [Record("a", "GGGAAACCC"), Record("b", "G-C"), Record("c", "GC", "("), ("d", "GC")]
+    refused = []
+    results = fold_many(records, on_error=lambda record, _: refused.append(record.name))
+    assert [s.name for s in results] == ["a", "d"]
+    assert refused == ["b", "c"]
+    results = fold_many(records, threads=4)
+    assert next(results).name == "a"
+    with pytest.raises(InputError, match=r"sequence 2 \(b\)"):
+        next(results)
+
+
+def test_results_come_before_the_error_of_their_source():
+    def failing():
+        yield from SEQUENCES[:30]
+        raise InputError("truncated")
+
+    seen = []
+    with pytest.raises(InputError, match="truncated"):
+        seen.extend(fold_many(failing()))
+    assert len(seen) == 30
+
+
+def test_a_model_is_shared_among_threads_and_processes():
+    model = pickle.loads(pickle.dumps(load_model()))
+    expected = list(fold_many(SEQUENCES))
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(fold, SEQUENCES, itertools.repeat(model))) == expected
+    for start in ("fork", "spawn"):
+        with multiprocessing.get_context(start).Pool(1) as processes:
+            assert processes.starmap(fold, [(s, model) for s in SEQUENCES]) == expected
+
+
+def test_a_default_fold_imports_nothing_heavy():
+    code = """
+import sys, rfold_fast
+rfold_fast.fold("GGGAAACCC")
+print(sorted({"torch", "scipy", "matplotlib", "rich"} & sys.modules.keys()))
+"""
+    assert python(code).communicate()[0] == "[]\n"
+
+
+def test_ctrl_c_stops_a_long_fold_before_it_ends():
+    # Uninterrupted, drawing these samples would take hours.
+    code = f"""
+import signal, rfold_fast
+rfold_fast.fold("GC")
+signal.signal({signal.SIGALRM}, signal.default_int_handler)
+signal.setitimer(signal.ITIMER_REAL, 0.05)
+try:
+    rfold_fast.fold("GCAU" * 2000, samples=10**7)
+except KeyboardInterrupt:
+    print("stopped", rfold_fast.fold("GGGGAAACCCC").dot_bracket)
+"""
+    assert python(code).communicate(timeout=120)[0] == "stopped ((((...))))\n"
