@@ -191,6 +191,7 @@ def test_reactivities_that_fit_no_record_are_an_error(cli, folder):
         (["--threshold", "nan"], "probability"),
         (["--max-memory", "4"], "unit"),
         (["-o", "missing/out"], "cannot be written"),
+        (["-o", ""], "name is empty"),
         (["-C"], "no sequence is followed by a constraint"),
         (["((...))"], "needs -C"),
     ],

@@ -6,7 +6,7 @@ import pytest
 from scipy.sparse import csr_array
 
 from rfold_fast import InputError, Structure
-from rfold_fast.io import write_structures
+from rfold_fast.io import energy, write_structures
 
 MATRIX = np.zeros((5, 5), dtype=np.float32)
 MATRIX[0, 4] = MATRIX[4, 0] = 0.75
@@ -72,11 +72,22 @@ def test_names_stay_text_in_tables(written):
 
 def test_energy_is_viennas_for_the_nested_pairs(written):
     vienna = pytest.importorskip("RNA")
-    brackets, energy = vienna.fold("GGGGAAAACCCCAAUU")
+    brackets, minimum = vienna.fold("GGGGAAAACCCCAAUU")
     assert brackets == "((((....))))...."
     knotted = Structure("ggggaaaaccccaatt", "((((.[[.))))..]]", "k")
     line = written(knotted, "dbn", energy=True).splitlines()[2]
-    assert line == f"((((.[[.))))..]] ({energy:6.2f})"
+    assert line == f"((((.[[.))))..]] ({minimum:6.2f})"
+
+
+def test_energy_adds_up_over_the_domains_of_a_long_sequence(monkeypatch):
+    pytest.importorskip("RNA")
+    sequence, brackets = (
+        "GGGAAAACCCAGGAAACUUUA" * 3 + "GAAAC",
+        "(((....)))(((...))).." * 3 + "(...)",
+    )
+    whole = energy.turner_energy(sequence, brackets)
+    monkeypatch.setattr(energy, "_LONGEST", 20)
+    assert energy.turner_energy(sequence, brackets) == pytest.approx(whole, abs=1e-4)
 
 
 def test_an_ending_that_cannot_be_written_is_refused(tmp_path):

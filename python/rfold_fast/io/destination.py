@@ -106,6 +106,8 @@ def output_folder(path: Source, *, inputs: Inputs = ()) -> Iterator[Callable[[st
 
     The drafts move into the folder `path` if the block ends without an error.
     """
+    if not os.fspath(path):
+        raise InputError("the output's name is empty")
     folder = Path(path)
     drafts = folder / _draft_name()
     with _blaming(folder):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from rfold_fast.errors import InputError
+from rfold_fast.io.energy import turner_energy
 from rfold_fast.io.tables import table_cell
 from rfold_fast.io.text import quoted
 from rfold_fast.structure import Structure
@@ -140,14 +141,6 @@ class Layout:
         i, j = i[order], j[order]
         values = matrix[i, j].tolist() if len(order) else []
         return zip((i + 1).tolist(), (j + 1).tolist(), values, strict=True)
-
-
-def turner_energy(sequence: str, dot_bracket: str) -> float:
-    """ViennaRNA's free energy, in kcal/mol at 37 °C, of the nested pairs: those written `()`."""
-    import RNA
-
-    nested = "".join(symbol if symbol in "()" else "." for symbol in dot_bracket)
-    return float(RNA.eval_structure_simple(sequence.upper().replace("T", "U"), nested, -1))
 
 
 def _rows(structure: Structure) -> Iterator[tuple[int, str, int]]:
