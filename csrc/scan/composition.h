@@ -1,0 +1,102 @@
+// What the z-score regression knows of a window: all that a dinucleotide shuffle leaves as it is.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "ensemble/parameters.h"
+
+namespace rfold::scan {
+
+using Codes = std::span<const std::uint8_t>;
+
+// Each side of a window is described by these, as the model's weights look past the window's edge.
+enum FlankFeature : int { kExtraStrong, kPresence, kEndDistance, kFlankFeatures };
+
+enum Feature : int {
+  kDinucleotides = 0,  // 16 shares
+  kEntropy = 16,       // of a base, given the one before, in bits
+  kDependence,         // the mutual information of neighbours, in bits
+  kLogWindow,
+  kLogSpan,
+  kFlanks,
+  kFeatures = kFlanks + 2 * kFlankFeatures,
+};
+
+// Describes windows of one size, fastest in ascending order. Unknown bases count as A.
+class Composition {
+ public:
+  Composition(Codes codes, int window, int span)
+      : codes_(codes),
+        window_(window),
+        log_window_(std::log(window)),
+        log_span_(std::log(std::min(span + 1, window))),
+        n_log_n_(window) {
+    for (int n = 1; n < window; ++n) n_log_n_[n] = n * std::log2(n);
+  }
+
+  void describe(int start, float* features) {
+    slide_to(start);
+    int firsts[4] = {}, seconds[4] = {};
+    float joint = 0, first = 0, second = 0;
+    const float share = 1.f / (window_ - 1), all = n_log_n_[window_ - 1];
+    for (int pair = 0; pair < 16; ++pair) {
+      features[kDinucleotides + pair] = counts_[pair] * share;
+      firsts[pair / 4] += counts_[pair];
+      seconds[pair % 4] += counts_[pair];
+      joint += n_log_n_[counts_[pair]];
+    }
+    for (int base = 0; base < 4; ++base) {
+      first += n_log_n_[firsts[base]];
+      second += n_log_n_[seconds[base]];
+    }
+    features[kEntropy] = (first - joint) * share;
+    features[kDependence] = (all - second) * share - features[kEntropy];
+    features[kLogWindow] = log_window_;
+    features[kLogSpan] = log_span_;
+    const float strong = (firsts[1] + firsts[2]) * share;
+    const int end = start + window_;
+    describe_flank(start - 1, -1, start, strong, features + kFlanks);
+    describe_flank(end, 1, codes_.size() - end, strong, features + kFlanks + kFlankFeatures);
+  }
+
+ private:
+  int dinucleotide(int at) const { return (codes_[at] & 3) * 4 + (codes_[at + 1] & 3); }
+
+  void slide_to(int start) {
+    if (start < begin_ || start >= end_) {
+      std::fill_n(counts_, 16, 0);
+      begin_ = end_ = start;
+    }
+    for (; begin_ < start; ++begin_) --counts_[dinucleotide(begin_)];
+    for (; end_ < start + window_ - 1; ++end_) ++counts_[dinucleotide(end_)];
+  }
+
+  // A flanking base weighs as many of the window's bases as have it within reach.
+  void describe_flank(int nearest, int direction, int available, float strong_within,
+                      float* features) const {
+    constexpr int kReach = ensemble::kCompositionReach, kFarthest = ensemble::kEndDistances - 1;
+    constexpr float kUnit = 2.f / (kReach * (kReach + 1));
+    int strong = 0, present = 0;
+    for (int distance = 0; distance < std::min(available, kReach); ++distance) {
+      const int code = codes_[nearest + direction * distance];
+      strong += (kReach - distance) * ((code + 1) >> 1 & 1);
+      present += kReach - distance;
+    }
+    features[kExtraStrong] = (strong - strong_within * present) * kUnit;
+    features[kPresence] = present * kUnit;
+    features[kEndDistance] = std::sqrt(std::min(available, kFarthest) / float{kFarthest});
+  }
+
+  Codes codes_;
+  int window_;
+  float log_window_, log_span_;
+  std::vector<float> n_log_n_;
+  int counts_[16] = {};
+  int begin_ = 0, end_ = 0;  // of the dinucleotides that are counted
+};
+
+}  // namespace rfold::scan
