@@ -1,0 +1,29 @@
+"""Genome scans: pairing probabilities, z-scores and hits along both strands."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+# Imported on first use, so that the command's help, and each command, load only what they need.
+_HOMES = {
+    "Hit": "results",
+    "Stretch": "results",
+    "merge_scan": "writing",
+    "plot_scan": "plotting",
+    "scan": "stream",
+    "write_scan": "writing",
+}
+
+if TYPE_CHECKING:
+    from rfold_fast.scanning.plotting import plot_scan
+    from rfold_fast.scanning.results import Hit, Stretch
+    from rfold_fast.scanning.stream import scan
+    from rfold_fast.scanning.writing import merge_scan, write_scan
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+__all__ = ["Hit", "Stretch", "merge_scan", "plot_scan", "scan", "write_scan"]

@@ -1,0 +1,228 @@
+"""Writes bigWig (Kent et al. 2010) from arrays.
+
+The libraries take values one by one, which costs a good part of what folding them does, and on
+one thread however many fold. Here a block of values is one array that is compressed as it is.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import IO, Any
+
+import numpy as np
+from isal import isal_zlib
+from numpy.typing import NDArray
+
+Records = NDArray[np.void]
+
+_MAGIC, _NAME_TREE_MAGIC, _BLOCK_TREE_MAGIC = 0x888FFC26, 0x78CA8C91, 0x2468ACE0
+_VARIABLE_STEP, _FIXED_STEP = 2, 3
+_HEADER = struct.Struct("<IHHQQQHHQQIQ")
+_ZOOM_HEADER = struct.Struct("<IIQQ")
+_TOTALS = struct.Struct("<Qdddd")
+_SECTION = struct.Struct("<IIIIIBxH")
+_NODE = struct.Struct("<?xH")
+_EXTENT = [("first_contig", "<u4"), ("start", "<u4"), ("last_contig", "<u4"), ("end", "<u4")]
+_BLOCK = np.dtype([*_EXTENT, ("offset", "<u8"), ("size", "<u8")])
+_SUMMARY = np.dtype(
+    [(name, "<u4") for name in ("contig", "start", "end", "bases")]
+    + [(name, "<f4") for name in ("least", "most", "sum", "squares")]
+)
+_VALUES_IN_BLOCK, _SUMMARIES_IN_BLOCK, _ITEMS_IN_NODE = 4096, 512, 256
+_VALUES_IN_FINEST_ZOOM, _ZOOM_FACTOR, _MOST_ZOOMS = 256, 4, 10
+_AT_ONCE = 1 << 16
+
+
+class BigWigWriter:
+    """Values come in the order of `lengths`, and ascending within a contig.
+
+    `scratch` holds the summaries for the zoom levels until `finish`, so memory stays small.
+    """
+
+    def __init__(
+        self, file: IO[bytes], scratch: IO[bytes], lengths: Mapping[str, int], width: int
+    ) -> None:
+        self._file, self._scratch = file, scratch
+        self._ids = {name: number for number, name in enumerate(lengths)}
+        zooms = [width * _VALUES_IN_FINEST_ZOOM * _ZOOM_FACTOR**n for n in range(_MOST_ZOOMS)]
+        longest = max(lengths.values())
+        self._zooms = [zoom for zoom in zooms if zoom < longest]
+        self._finest = zooms[0]
+        self._waiting: list[tuple[int, int, NDArray[np.int32], NDArray[np.float32]]] = []
+        self._waiting_values = 0
+        self._blocks = bytearray()
+        self._largest_block = _SECTION.size
+        self._totals_offset = _HEADER.size + _ZOOM_HEADER.size * len(self._zooms)
+        file.write(bytes(self._totals_offset + _TOTALS.size))
+        self._write_names(lengths)
+        self._data_offset = file.tell()
+        file.write(bytes(8))
+
+    def add(
+        self, contig: str, starts: NDArray[np.int32], width: int, values: NDArray[np.float32]
+    ) -> None:
+        """Finite values, each for `width` bases from its start."""
+        number = self._ids[contig]
+        for first in range(0, len(values), _VALUES_IN_BLOCK):
+            part = slice(first, first + _VALUES_IN_BLOCK)
+            self._write_section(number, starts[part], width, values[part])
+        if len(values):
+            self._waiting.append((number, width, starts, values))
+            self._waiting_values += len(values)
+        if self._waiting_values >= _AT_ONCE:
+            self._summarise_waiting()
+
+    def finish(self) -> None:
+        file = self._file
+        self._summarise_waiting()
+        sections = len(self._blocks) // _BLOCK.itemsize
+        index_offset = self._write_index()
+        zoom_headers = b"".join(map(self._write_zoom, self._zooms))
+        file.write(struct.pack("<I", _MAGIC))
+        offsets = self._totals_offset + _TOTALS.size, self._data_offset, index_offset
+        rest = 0, 0, 0, self._totals_offset, self._largest_block, 0
+        file.seek(0)
+        file.write(_HEADER.pack(_MAGIC, 4, len(self._zooms), *offsets, *rest))
+        file.write(zoom_headers + _totals(self._summaries()))
+        file.seek(self._data_offset)
+        file.write(struct.pack("<Q", sections))
+
+    def _write_section(
+        self, contig: int, starts: NDArray[np.int32], width: int, values: NDArray[np.float32]
+    ) -> None:
+        start, end = int(starts[0]), int(starts[-1]) + width
+        items: NDArray[Any] = values.astype("<f4", copy=False)
+        kind, step = _FIXED_STEP, width
+        if end - start != width * len(values):
+            kind, step = _VARIABLE_STEP, 0
+            items = np.rec.fromarrays([starts, values], [("start", "<u4"), ("value", "<f4")])
+        header = _SECTION.pack(contig, start, end, step, width, kind, len(values))
+        self._write_block(header + items.tobytes(), contig, start, contig, end)
+
+    def _write_block(self, data: bytes, *extent: int) -> None:
+        packed = isal_zlib.compress(data, 1)
+        self._blocks += struct.pack("<IIIIQQ", *extent, self._file.tell(), len(packed))
+        self._largest_block = max(self._largest_block, len(data))
+        self._file.write(packed)
+
+    def _summarise_waiting(self) -> None:
+        if not self._waiting:
+            return
+        contigs, widths, all_starts, all_values = zip(*self._waiting, strict=True)
+        self._waiting, self._waiting_values = [], 0
+        starts, values = np.concatenate(all_starts), np.concatenate(all_values)
+        additions = np.cumsum([0, *map(len, all_values[:-1])])
+        bins = starts // self._finest
+        firsts = np.union1d(additions, (bins[1:] != bins[:-1]).nonzero()[0] + 1)
+        ends = np.append(firsts[1:], len(values))
+        owners = additions.searchsorted(firsts, "right") - 1
+        width = np.take(widths, owners)
+        fields = [
+            np.take(contigs, owners),
+            starts[firsts],
+            starts[ends - 1] + width,
+            (ends - firsts) * width,
+            np.minimum.reduceat(values, firsts),
+            np.maximum.reduceat(values, firsts),
+            np.add.reduceat(values, firsts) * width,
+            np.add.reduceat(values * values, firsts) * width,
+        ]
+        self._scratch.write(np.rec.fromarrays(fields, _SUMMARY).tobytes())
+
+    def _summaries(self) -> Iterator[Records]:
+        self._scratch.seek(0)
+        while data := self._scratch.read(_AT_ONCE * _SUMMARY.itemsize):
+            yield np.frombuffer(data, _SUMMARY)
+
+    def _write_zoom(self, bases: int) -> bytes:
+        """Returns the level's header."""
+        file, offset, count = self._file, self._file.tell(), 0
+        file.write(bytes(4))
+        for fine in self._summaries():
+            coarse = _coarsened(fine, bases)
+            count += len(coarse)
+            for first in range(0, len(coarse), _SUMMARIES_IN_BLOCK):
+                block = coarse[first : first + _SUMMARIES_IN_BLOCK]
+                contigs = block["contig"]
+                extent = contigs[0], block["start"][0], contigs[-1], block["end"][-1]
+                self._write_block(block.tobytes(), *extent)
+        header = _ZOOM_HEADER.pack(bases, 0, offset, self._write_index())
+        file.seek(offset)
+        file.write(struct.pack("<I", count))
+        file.seek(0, 2)
+        return header
+
+    def _write_index(self) -> int:
+        """The R-tree of the blocks written since the last one. Returns its offset."""
+        blocks, self._blocks = np.frombuffer(self._blocks, _BLOCK), bytearray()
+        offset = self._file.tell()
+        extent = (*blocks[0].item()[:2], *blocks[-1].item()[2:4]) if len(blocks) else (0,) * 4
+        header = _BLOCK_TREE_MAGIC, _ITEMS_IN_NODE, len(blocks), *extent, offset, 1
+        self._file.write(struct.pack("<IIQIIIIQI4x", *header))
+
+        def parents(firsts: Records, lasts: Records) -> Records:
+            fields = [firsts["first_contig"], firsts["start"], lasts["last_contig"], lasts["end"]]
+            return np.rec.fromarrays([*fields, firsts["offset"]], [*_EXTENT, ("offset", "<u8")])
+
+        _write_tree(self._file, blocks, parents, _ITEMS_IN_NODE)
+        return offset
+
+    def _write_names(self, lengths: Mapping[str, int]) -> None:
+        """The B+ tree from names to their numbers and lengths."""
+        rows = sorted((name.encode(), self._ids[name], size) for name, size in lengths.items())
+        key_size, node_size = max(len(row[0]) for row in rows), min(len(rows), _ITEMS_IN_NODE)
+        key = ("name", f"S{key_size}")
+        header = _NAME_TREE_MAGIC, node_size, key_size, 8, len(rows)
+        self._file.write(struct.pack("<IIIIQ8x", *header))
+
+        def parents(firsts: Records, lasts: Records) -> Records:
+            return np.rec.fromarrays([firsts["name"], [0] * len(firsts)], [key, ("offset", "<u8")])
+
+        leaves = np.array(rows, [key, ("id", "<u4"), ("length", "<u4")])
+        _write_tree(self._file, leaves, parents, node_size)
+
+
+def _write_tree(
+    file: IO[bytes], leaves: Records, parents: Callable[[Records, Records], Records], size: int
+) -> None:
+    """Root first, in nodes of `size` items. `parents` gets each node's first and last item."""
+    levels = [leaves]
+    while (count := len(levels[0])) > size:
+        firsts = np.arange(0, count, size)
+        levels.insert(0, parents(levels[0][firsts], levels[0][(firsts + size).clip(0, count) - 1]))
+    for items, children in zip(levels, [*levels[1:], None], strict=True):
+        nodes = range(0, max(len(items), 1), size)
+        if children is not None:
+            below = file.tell() + len(nodes) * (_NODE.size + size * items.itemsize)
+            items["offset"] = below + np.arange(len(items)) * (
+                _NODE.size + size * children.itemsize
+            )
+        for first in nodes:
+            node = items[first : first + size]
+            file.write(_NODE.pack(children is None, len(node)))
+            file.write(node.tobytes().ljust(size * items.itemsize, b"\0"))
+
+
+def _coarsened(fine: Records, bases: int) -> Records:
+    bins = fine["contig"].astype(np.int64) << 32 | fine["start"] // bases
+    firsts = np.diff(bins, prepend=-1).nonzero()[0]
+    coarse: Records = fine[firsts]
+    for combine, names in (
+        (np.add, ("bases", "sum", "squares")),
+        (np.minimum, ("least",)),
+        (np.maximum, ("most", "end")),
+    ):
+        for name in names:
+            coarse[name] = combine.reduceat(fine[name], firsts)
+    return coarse
+
+
+def _totals(summaries: Iterable[Records]) -> bytes:
+    rows = [
+        [each["least"].min(), each["most"].max()]
+        + [each[name].sum(dtype=np.float64) for name in ("bases", "sum", "squares")]
+        for each in summaries
+    ]
+    least, most, bases, total, squares = np.array(rows or [[0.0] * 5]).T
+    return _TOTALS.pack(int(bases.sum()), least.min(), most.max(), total.sum(), squares.sum())

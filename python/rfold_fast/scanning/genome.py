@@ -1,0 +1,96 @@
+"""A genome file that has been checked, and stretches of it in order."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+from rfold_fast.errors import InputError
+from rfold_fast.io.text import Source, label, quoted
+from rfold_fast.scanning.fasta import read_contigs
+from rfold_fast.scanning.fasta_index import FastaIndex
+from rfold_fast.scanning.regions import Region
+
+_LONGEST_CONTIG = 2**31 - 1  # Browsers read bigWig positions as signed 32-bit numbers.
+_LETTERS = b"ACGTN".ljust(256)
+
+
+class Genome:
+    """Opening reads the whole file once, unless an index covers all of `regions`."""
+
+    def __init__(self, source: Source, regions: Sequence[Region] = ()) -> None:
+        self.where = label(source)
+        self._path = self._rereadable(source)
+        self._revision = self._current_revision()
+        needed = {region.contig for region in regions}
+        self._index = FastaIndex.beside(self._path, needed) if regions else None
+        self.checksum = ""
+        """SHA-256 of the genome as unwrapped FASTA of A, C, G, T and N, if all of it was read."""
+        self.lengths = self._index.lengths if self._index else self._survey()
+        for name, length in self.lengths.items():
+            if length > _LONGEST_CONTIG:
+                raise InputError(
+                    f"{self.where}: {quoted(name)} is past the limit of {_LONGEST_CONTIG:,} bases"
+                )
+
+    def read(self, stretches: Iterable[tuple[str, int, int]]) -> Iterator[bytes]:
+        """The codes of each (contig, start, end). They may overlap, but must be in file order."""
+        contigs = read_contigs(self._path, self.where)
+        name, held, offset = None, bytearray(), 0
+        for contig, start, end in stretches:
+            if self._current_revision() != self._revision:
+                raise InputError(f"{self.where} changed while it was being scanned")
+            if self._index:
+                yield self._index.fetch(contig, start, end)
+                continue
+            while name != contig:
+                (name, pieces), held, offset = next(contigs), bytearray(), 0
+            while offset + len(held) < end:
+                passed = min(start - offset, len(held))
+                del held[:passed]
+                offset += passed
+                held += next(pieces)
+            yield bytes(held[start - offset : end - offset])
+
+    def _survey(self) -> dict[str, int]:
+        lengths: dict[str, int] = {}
+        digest = hashlib.sha256()
+        for name, pieces in read_contigs(self._path, self.where):
+            if name in lengths:
+                raise InputError(
+                    f"{self.where}: two contigs are named {quoted(name)} "
+                    "(a name ends at the first space)"
+                )
+            lengths[name] = 0
+            digest.update(f">{name}\n".encode())
+            for piece in pieces:
+                lengths[name] += len(piece)
+                digest.update(piece.translate(_LETTERS))
+            digest.update(b"\n")
+            if not lengths[name]:
+                raise InputError(f"{self.where}: the contig {quoted(name)} has no sequence")
+        if not lengths:
+            raise InputError(f"{self.where} has no sequences")
+        self.checksum = digest.hexdigest()
+        return lengths
+
+    def _rereadable(self, source: Source) -> Path:
+        """The file itself, or a copy of what comes through a pipe."""
+        is_stdin = os.fspath(source) == "-"
+        if not is_stdin and Path(source).is_file():
+            return Path(source)
+        with nullcontext(sys.stdin.buffer) if is_stdin else Path(source).open("rb") as pipe:
+            self._copy = tempfile.NamedTemporaryFile(prefix="rfold_fast-")  # noqa: SIM115
+            shutil.copyfileobj(pipe, self._copy)
+        self._copy.flush()
+        return Path(self._copy.name)
+
+    def _current_revision(self) -> tuple[int, int]:
+        status = self._path.stat()
+        return status.st_size, status.st_mtime_ns

@@ -1,0 +1,37 @@
+"""The models of a scan: an ensemble that scans, and any model that refolds the hits."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from pathlib import Path
+from typing import NamedTuple, cast
+
+from rfold_fast.models import MODEL_NAMES, load_model
+from rfold_fast.models.base import Model
+from rfold_fast.models.ensemble import Ensemble
+from rfold_fast.weights import shipped_path
+
+
+class Models(NamedTuple):
+    ensemble: Ensemble
+    refolder: Model
+    name: str
+    """A shipped model's, or an absolute path."""
+
+    def checksums(self) -> dict[str, str]:
+        """SHA-256 of each weights file."""
+        chosen = shipped_path(self.name) if self.name in MODEL_NAMES else Path(self.name)
+        files = {
+            "scan": chosen if self.refolder is self.ensemble else shipped_path("ensemble"),
+            "refold": chosen,
+            "zscore": shipped_path("zscore"),
+        }
+        return {role: hashlib.sha256(path.read_bytes()).hexdigest() for role, path in files.items()}
+
+
+def load_models(model: str | os.PathLike[str], device: str) -> Models:
+    """`device` is that of `model`; a network leaves the scan itself to the shipped ensemble."""
+    chosen = load_model(model, device)
+    ensemble = chosen if isinstance(chosen, Ensemble) else cast(Ensemble, load_model("ensemble"))
+    return Models(ensemble, chosen, str(model if model in MODEL_NAMES else Path(model).resolve()))

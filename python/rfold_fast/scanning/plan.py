@@ -1,0 +1,133 @@
+"""Cuts a genome into chunks that are anchored to its contigs, and groups them into batches."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from rfold_fast import _scan
+from rfold_fast.io.text import Source
+from rfold_fast.scanning.genome import Genome
+from rfold_fast.scanning.regions import Interval, by_contig, clipped, parse_region, read_bed
+from rfold_fast.scanning.settings import Settings
+
+CHUNK = 16_000
+"""The bases that one fold answers for. Longer chunks waste less on margins but need more memory."""
+HIT_REACH = 1000
+"""How far past a region windows are scored, so that hits at its edges are whole."""
+
+# A border's effect on probabilities falls about tenfold with each span of margin.
+_SPANS_OF_MARGIN = 6
+_LEAST_MARGIN_UNIT = 100
+_BATCHES = 256
+_LARGEST_BATCH = 16 * CHUNK
+
+
+class Chunk(NamedTuple):
+    contig: str
+    length: int
+    """The contig's."""
+    core: Interval
+    folded: Interval
+    """The core and its margins."""
+    regions: list[Interval]
+    """What was asked for, as far as it lies within reach of the core."""
+    is_last: bool
+    """Of its contig, in this scan."""
+
+
+class Batch(NamedTuple):
+    """The unit of work of a thread or worker, and of what a resumed scan keeps."""
+
+    chunks: list[Chunk]
+    codes: list[bytes]
+
+
+class Plan:
+    def __init__(
+        self,
+        source: Source,
+        settings: Settings,
+        region: str | Iterable[str] | None = None,
+        regions: Source | None = None,
+    ) -> None:
+        typed = [region] if isinstance(region, str) else region or ()
+        asked = [*map(parse_region, typed), *(read_bed(regions) if regions is not None else ())]
+        self.genome = Genome(source, asked)
+        lengths = self.genome.lengths
+        self._is_whole = not asked
+        self._regions = by_contig(asked, lengths) or {
+            contig: [(0, length)] for contig, length in lengths.items()
+        }
+        chunks = [
+            chunk
+            for contig, intervals in self._regions.items()
+            for chunk in _chunks(contig, lengths[contig], intervals, settings)
+        ]
+        self.batches = _grouped(chunks, 1 if settings.shuffles else _LARGEST_BATCH)
+
+    def read(self, indices: Sequence[int]) -> Iterator[Batch]:
+        """The batches at ascending `indices`, with their bases."""
+        batches = [self.batches[index] for index in indices]
+        codes = self.genome.read(
+            (chunk.contig, *chunk.folded) for each in batches for chunk in each
+        )
+        return (Batch(chunks, [*islice(codes, len(chunks))]) for chunks in batches)
+
+    def first_regions(self) -> list[str]:
+        """As people type them, and no more than a person would read."""
+        texts = (
+            f"{contig}:{start + 1}-{end}"
+            for contig, intervals in self._regions.items()
+            for start, end in intervals
+        )
+        return [*islice(texts, 100)]
+
+    def checksum(self) -> str:
+        """The genome's; with regions, that of the regions and of the bases folded for them."""
+        if self._is_whole:
+            return self.genome.checksum
+        digest = hashlib.sha256(repr((self.genome.lengths, self._regions)).encode())
+        for batch in self.read(range(len(self.batches))):
+            digest.update(b"".join(batch.codes))
+        return digest.hexdigest()
+
+
+def size_of(chunks: Iterable[Chunk]) -> int:
+    return sum(chunk.core[1] - chunk.core[0] for chunk in chunks)
+
+
+def _chunks(
+    contig: str, length: int, regions: list[Interval], settings: Settings
+) -> Iterator[Chunk]:
+    span = max(settings.span, _LEAST_MARGIN_UNIT)
+    # A stretch of no more than a span leaves the margin, and so the other tracks, as they are.
+    margin = (_SPANS_OF_MARGIN - 1) * span + max(span, settings.accessibility)
+    margin = max(margin, settings.window + 2 * _scan.FLANK)
+    reach = HIT_REACH + settings.window
+    touched = {
+        number
+        for start, end in regions
+        for number in range(max(0, start - reach) // CHUNK, -(-min(end + reach, length) // CHUNK))
+    }
+    last = max(touched)
+    for number in sorted(touched):
+        start, end = number * CHUNK, min((number + 1) * CHUNK, length)
+        folded = max(0, start - margin), min(end + margin, length)
+        near = [*clipped(regions, start - reach, end + reach)]
+        yield Chunk(contig, length, (start, end), folded, near, number == last)
+
+
+def _grouped(chunks: list[Chunk], largest: int) -> list[list[Chunk]]:
+    enough = min(size_of(chunks) / _BATCHES, largest)
+    batches: list[list[Chunk]] = []
+    size = enough
+    for chunk in chunks:
+        if size >= enough:
+            batches.append([])
+            size = 0
+        batches[-1].append(chunk)
+        size += size_of([chunk])
+    return batches

@@ -1,0 +1,84 @@
+"""Runs batches on threads or on a Dask cluster, a few ahead, and gives their results in order."""
+
+from __future__ import annotations
+
+import logging
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from threading import Event
+from typing import Any, NamedTuple
+
+from rfold_fast import __version__
+from rfold_fast.errors import RfoldError, require_extra
+from rfold_fast.scanning.parts import compute_part
+from rfold_fast.scanning.plan import Batch
+from rfold_fast.scanning.scanner import Scanner
+
+_CONNECT_SECONDS = 20
+
+
+class _Pool(NamedTuple):
+    submit: Callable[[Batch], Callable[[], bytes]]
+    """Starts a batch, and returns the function that waits for it."""
+    capacity: Callable[[], int]
+    """How many batches to have under way."""
+
+
+def compute_parts(
+    scanner: Scanner, batches: Iterable[Batch], threads: int, scheduler: str | None
+) -> Generator[bytes, None, None]:
+    task = partial(compute_part, scanner, __version__)
+    with _cluster(task, scheduler) if scheduler else _threads(task, threads) as pool:
+        under_way: deque[Callable[[], bytes]] = deque()
+        for batch in batches:
+            under_way.append(pool.submit(batch))
+            while len(under_way) >= pool.capacity():
+                yield under_way.popleft()()
+        while under_way:
+            yield under_way.popleft()()
+
+
+@contextmanager
+def _threads(task: Callable[..., bytes], count: int) -> Iterator[_Pool]:
+    if count == 1:
+        yield _Pool(lambda batch: partial(task, batch), lambda: 1)
+        return
+    stop = Event()
+    with ThreadPoolExecutor(count) as pool:
+        try:
+            yield _Pool(lambda batch: pool.submit(task, batch, stop).result, lambda: 2 * count)
+        finally:
+            stop.set()
+
+
+@contextmanager
+def _cluster(task: Callable[..., bytes], address: str) -> Iterator[_Pool]:
+    """Each task carries its bases and weights, so Dask can redo those of a lost worker."""
+    require_extra("distributed", "cluster", "scanning on a Dask cluster")
+    from distributed import Client
+
+    def guarded(call: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        try:
+            return call(*arguments, **options)
+        except RfoldError:
+            raise
+        except Exception as error:  # Whatever a worker raises is raised again here.
+            raise RfoldError(
+                f"the Dask cluster at {address} failed: {type(error).__name__}: {error}"
+            ) from error
+
+    def submit(batch: Batch) -> Callable[[], bytes]:
+        # Dask would search a batch that is an argument for keys of other tasks.
+        future = guarded(client.submit, partial(task, batch), pure=False)
+        return partial(guarded, future.result)
+
+    def capacity() -> int:
+        return 4 * max(1, sum(guarded(client.nthreads).values()))
+
+    with guarded(Client, address, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
+        if not guarded(client.nthreads):
+            logging.getLogger("rfold_fast").warning("waiting for workers to join %s", address)
+        yield _Pool(submit, capacity)
