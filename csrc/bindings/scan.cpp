@@ -97,7 +97,7 @@ PYBIND11_MODULE(_scan, module) {
   module.attr("ENTROPY") = int{kEntropy};
   module.attr("DEPENDENCE") = int{kDependence};
   module.attr("HIDDEN") = kHidden;
-  module.attr("FLANK") = ensemble::kCompositionReach;
+  module.attr("FLANK") = ensemble::kContextReach;
   module.attr("SHORTEST_REPEAT") = kRepeatScore + 1;
   module.def("describe_windows", describe_windows);
   module.def("regress", regress_rows);

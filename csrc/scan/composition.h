@@ -13,17 +13,15 @@ namespace rfold::scan {
 
 using Codes = std::span<const std::uint8_t>;
 
-// Each side of a window is described by these, as the model's weights look past the window's edge.
-enum FlankFeature : int { kExtraStrong, kPresence, kEndDistance, kFlankFeatures };
-
 enum Feature : int {
   kDinucleotides = 0,  // 16 shares
   kEntropy = 16,       // of a base, given the one before, in bits
   kDependence,         // the mutual information of neighbours, in bits
   kLogWindow,
   kLogSpan,
-  kFlanks,
-  kFeatures = kFlanks + 2 * kFlankFeatures,
+  kLeftFlank,
+  kRightFlank,
+  kFeatures,
 };
 
 // Describes windows of one size, fastest in ascending order. Unknown bases count as A.
@@ -57,10 +55,8 @@ class Composition {
     features[kDependence] = (all - second) * share - features[kEntropy];
     features[kLogWindow] = log_window_;
     features[kLogSpan] = log_span_;
-    const float strong = (firsts[1] + firsts[2]) * share;
-    const int end = start + window_;
-    describe_flank(start - 1, -1, start, strong, features + kFlanks);
-    describe_flank(end, 1, codes_.size() - end, strong, features + kFlanks + kFlankFeatures);
+    features[kLeftFlank] = flank(start - 1, -1);
+    features[kRightFlank] = flank(start + window_, 1);
   }
 
  private:
@@ -75,20 +71,15 @@ class Composition {
     for (; end_ < start + window_ - 1; ++end_) ++counts_[dinucleotide(end_)];
   }
 
-  // A flanking base weighs as many of the window's bases as have it within reach.
-  void describe_flank(int nearest, int direction, int available, float strong_within,
-                      float* features) const {
-    constexpr int kReach = ensemble::kCompositionReach, kFarthest = ensemble::kEndDistances - 1;
-    constexpr float kUnit = 2.f / (kReach * (kReach + 1));
-    int strong = 0, present = 0;
-    for (int distance = 0; distance < std::min(available, kReach); ++distance) {
-      const int code = codes_[nearest + direction * distance];
-      strong += (kReach - distance) * ((code + 1) >> 1 & 1);
-      present += kReach - distance;
+  // The model's weights look past a window's edge, and see A beyond a sequence's end. This is the
+  // share of A in what they see, where each base counts half as much as the one before.
+  float flank(int nearest, int direction) const {
+    float share = 0;
+    for (int distance = ensemble::kContextReach - 1; distance >= 0; --distance) {
+      const int at = nearest + direction * distance;
+      share = (share + (at < 0 || at >= std::ssize(codes_) || (codes_[at] & 3) == 0)) / 2;
     }
-    features[kExtraStrong] = (strong - strong_within * present) * kUnit;
-    features[kPresence] = present * kUnit;
-    features[kEndDistance] = std::sqrt(std::min(available, kFarthest) / float{kFarthest});
+    return share;
   }
 
   Codes codes_;

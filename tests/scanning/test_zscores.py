@@ -71,10 +71,9 @@ def test_features_match_their_definitions(sequence, window, data):
         entropy = stats.entropy(shares, base=2) - stats.entropy(firsts, base=2)
         expected = [*shares, entropy, stats.entropy(seconds, base=2) - entropy]
         expected += [np.log(window), np.log(min(window, 31))]
-        for flank in (codes[:start][::-1][:32], codes[start + window :][:32]):
-            weights = (32 - np.arange(len(flank))) / np.arange(33).sum()
-            extra = np.isin(flank, (1, 2)) - firsts[1:3].sum()
-            expected += [weights @ extra, weights.sum(), (min(len(flank), 15) / 15) ** 0.5]
+        padded, weights = "AAAA" + sequence + "AAAA", 0.5 ** np.arange(1, 5)
+        for flank in (padded[start : start + 4][::-1], padded[start + window + 4 :][:4]):
+            expected.append(weights @ [base == "A" for base in flank])
         np.testing.assert_allclose(row, expected, atol=1e-5)
 
 

@@ -1,4 +1,4 @@
-"""Fits the z-score regression to an ensemble model.
+"""Fits the z-score regression to the shipped ensemble model, or to any other.
 
     python -m rfold_fast.scanning.fitting python/rfold_fast/weights/zscore.safetensors
 
@@ -67,7 +67,7 @@ def regression_for(model: Ensemble, window: int, span: int, threads: int) -> Reg
     return Regression(layers, background.fingerprint(model), window)
 
 
-def fit_regression(model: Ensemble, groups: int = 3000, threads: int | None = None) -> Regression:
+def fit_regression(model: Ensemble, groups: int = 2500, threads: int | None = None) -> Regression:
     """For every span, and windows up to a few hundred bases; best for the default settings."""
 
     def shape(random: Generator) -> Shape:
@@ -124,10 +124,10 @@ def _observe(
 
 
 def _observe_chains(model: Ensemble, window: int, span: int, random: Generator) -> Observations:
-    """Overlapping windows of chains that lie between flanks of any length and composition."""
+    """Overlapping windows of chains that lie between flanks of any composition, or none."""
     bodies = markov_chains(_random_transitions(_CHAINS_IN_GROUP, random), 3 * window, random)
     flanks = markov_chains(_random_transitions(2 * _CHAINS_IN_GROUP, random), _scan.FLANK, random)
-    reaches = random.integers(-_scan.FLANK // 2, 2 * _scan.FLANK, len(flanks)).clip(0)
+    reaches = random.choice([0, _scan.FLANK], len(flanks))
     cut = [flank[:reach] for flank, reach in zip(flanks, reaches, strict=True)]
     offsets = np.linspace(0, 2 * window, _WINDOWS_IN_CHAIN).astype(np.int32)
     features, log_z = [], []

@@ -105,7 +105,7 @@ def _chunks(
     span = max(settings.span, _LEAST_MARGIN_UNIT)
     # A stretch of no more than a span leaves the margin, and so the other tracks, as they are.
     margin = (_SPANS_OF_MARGIN - 1) * span + max(span, settings.accessibility)
-    margin = max(margin, settings.window + 2 * _scan.FLANK)
+    margin = max(margin, settings.window + _scan.FLANK)
     reach = HIT_REACH + settings.window
     touched = {
         number

@@ -157,7 +157,8 @@ def _draw_pairs(
         draw_arcs(axes, pairs, colors, below=strand == "-", linewidth=0.6)
         tallest = np.diff(pairs).max(initial=2 * tallest) / 2
     axes.axhline(0, color=FAINT, linewidth=0.5)
-    axes.set(ylim=(-1.25 * tallest, 1.25 * tallest), ylabel="hits and pairs")
+    low, high = (tallest * (1.25 if strand in strands else 0.02) for strand in "-+")
+    axes.set(ylim=(-low, high), ylabel="hits and pairs")
 
 
 def _confident_pairs(view: _View, strand: str) -> NDArray[np.int64]:
