@@ -316,7 +316,7 @@ py::dict parameter_layout() {
 }  // namespace
 
 PYBIND11_MODULE(_ensemble, module) {
-  PYBIND11_NUMPY_DTYPE(Evidence, unpaired, opens, closes, partner_weight, partner);
+  PYBIND11_NUMPY_DTYPE(Evidence, unpaired, opens, closes, borders, partner_weight, partner);
   PYBIND11_NUMPY_DTYPE(Pair, i, j, probability);
   module.attr("EVIDENCE") = py::dtype::of<Evidence>();
   module.attr("MAX_SPAN") = kMaxSpan;

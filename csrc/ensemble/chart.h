@@ -15,6 +15,7 @@ struct Evidence {
   float unpaired = 1;
   float opens = 1;
   float closes = 1;
+  float borders = 1;         // for each loop that its pair borders, other than within a helix
   float partner_weight = 1;  // replaces opens·closes for the pair with `partner`
   std::int32_t partner = -1;
 };

@@ -49,6 +49,10 @@ void encode(Chart<T>& chart) {
       for (int w = 0; w < kWindows; ++w) factors *= load(&weights.window[w][base.window[w]][slot]);
       store(&chart.features[t][slot], factors);
     }
+    for (int role = kPair + 1; chart.evidence && role < kStack; ++role) {
+      chart.features[t][role] *= chart.evidence[t].borders;
+      chart.features[t][kFlankRoles + role] *= chart.evidence[t].borders;
+    }
   }
   for (int t = length; t <= chart.padded; ++t) {
     chart.bases[t] = Base{};

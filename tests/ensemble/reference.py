@@ -74,6 +74,8 @@ class Reference:
             evidence["partner_weight"][:, None],
             np.outer(evidence["opens"], evidence["closes"]),
         )
+        for role in range(HAIRPIN, STACK):
+            self.role[role] *= np.outer(evidence["borders"], evidence["borders"])
         self.unpaired = evidence["unpaired"].astype(np.float64)
         self.loop = np.exp(tables["loop"])
         self.loop[:2, :2] = 0

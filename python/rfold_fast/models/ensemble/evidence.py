@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,23 +19,14 @@ MIN_SPAN = 4
 _NO_DATA_BELOW = -5.0
 _NOT_A_CONSTRAINT = re.compile(r"[^.x|<>()]")
 
-
-class Response(NamedTuple):
-    """A base's log-weight of pairing falls from `intercept` by `slope`·log(1 + reactivity)."""
-
-    intercept: float
-    slope: float
-    saturation: float
-    """Higher reactivities count as this one."""
-
-
-# Chosen on simulated reactivities for the validation sets; see benches/probing.py.
-SHAPE_RESPONSE = Response(0.8, 3.0, 2.0)
-DMS_RESPONSE = Response(0.8, 3.0, 2.0)
+# A base's log-weight of pairing is intercept - slope·log(1 + reactivity). The ends of helices are
+# more reactive than their middles, so each loop that its pair borders takes a share of that back.
+# Chosen on simulated reactivities for validation structures; see benches/probing.py.
+_INTERCEPT, _SLOPE, _END_RELIEF, _SATURATION = 1.0, 4.3, 0.35, 2.0
 
 
 def neutral_evidence(length: int) -> Evidence:
-    return np.full(length, np.array((1, 1, 1, 1, -1), dtype=_ensemble.EVIDENCE))
+    return np.full(length, np.array((1, 1, 1, 1, 1, -1), dtype=_ensemble.EVIDENCE))
 
 
 def can_pair(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> NDArray[np.bool_]:
@@ -51,27 +41,26 @@ def evidence_of(record: Record, max_span: int | None) -> Evidence | None:
     evidence = neutral_evidence(len(codes))
     pairing = np.ones(len(codes))
     if record.shape is not None:
-        pairing *= _pairing_factors(record.shape, len(codes), SHAPE_RESPONSE, "SHAPE")
+        pairing *= _pairing_factors(record.shape, len(codes), "SHAPE")
     if record.dms is not None:
-        factors = _pairing_factors(record.dms, len(codes), DMS_RESPONSE, "DMS")
+        factors = _pairing_factors(record.dms, len(codes), "DMS")
         pairing *= np.where(codes <= BASES.index("C"), factors, 1)
     evidence["opens"] = evidence["closes"] = pairing
+    evidence["borders"] = pairing**-_END_RELIEF
     if record.constraint is not None:
         _constrain(evidence, record, codes, max_span)
     return evidence
 
 
-def _pairing_factors(
-    values: ArrayLike, length: int, response: Response, probe: str
-) -> NDArray[np.float64]:
+def _pairing_factors(values: ArrayLike, length: int, probe: str) -> NDArray[np.float64]:
     try:
         reactivities = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{probe} reactivities must be numbers, one per base") from error
     if reactivities.shape != (length,):
         raise InputError(f"there are {reactivities.size} {probe} reactivities for {length} bases")
-    level = np.log1p(np.clip(reactivities, 0, response.saturation))
-    factors = np.exp(response.intercept - response.slope * level)
+    level = np.log1p(np.clip(reactivities, 0, _SATURATION))
+    factors = np.exp(_INTERCEPT - _SLOPE * level)
     return np.where(reactivities > _NO_DATA_BELOW, factors, 1)
 
 

@@ -1,0 +1,35 @@
+"""The default model through `fold`, beside its peers. Each round folds the same sequences."""
+
+import pylinearfold
+import pytest
+import RNA
+
+from rfold_fast import fold, fold_many
+from tests.sequences import random_rna
+
+FOLDERS = {
+    "rfold_fast": lambda sequence: fold(sequence, threads=1).dot_bracket,
+    "RNA.fold": RNA.fold,
+    "RNA.pf_fold": RNA.pf_fold,
+    "pylinearfold": pylinearfold.fold,
+}
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+@pytest.mark.parametrize("length", [64, 128, 256, 512, 1024])
+def test_fold(benchmark, length, folder):
+    sequences = [random_rna(length, seed) for seed in range(1024 // length)]
+    benchmark.group = f"fold {len(sequences)} × {length} nt"
+    benchmark(lambda: [FOLDERS[folder](sequence) for sequence in sequences])
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize(("count", "length"), [(20_000, 64), (200, 512), (1, 3000)])
+def test_threads(benchmark, count, length, threads):
+    sequences = [random_rna(length, seed) for seed in range(count)]
+    benchmark.group = f"threads on {count} × {length} nt"
+    benchmark(lambda: sum(1 for _ in fold_many(sequences, threads=threads)))
+
+
+def test_virus_at_span_150(benchmark):
+    benchmark(fold, random_rna(30_000, 0), max_span=150, threads=1)
