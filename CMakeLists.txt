@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.24)
 project(rfold_fast LANGUAGES CXX)
 
 option(RFOLD_WERROR "Treat compiler warnings as errors" OFF)
+option(RFOLD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -14,6 +15,11 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
+
+if(RFOLD_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 include_directories(csrc)
 include(cmake/InstructionSets.cmake)

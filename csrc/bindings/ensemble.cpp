@@ -1,134 +1,13 @@
-#include <pybind11/numpy.h>
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
+#include "bindings/ensemble_arrays.h"
+#include "bindings/ensemble_threads.h"
 
-#include <chrono>
-#include <future>
-
-#include "ensemble/fold.h"
-#include "parallel/parallel_for.h"
-
-namespace py = pybind11;
 using namespace rfold;
 using namespace rfold::ensemble;
 
 namespace {
 
-template <class T>
-using Array = py::array_t<T, py::array::c_style>;
-
 // Why a sequence has no fold. Python words the message.
 enum Refusal : int { kNotBases, kTooLong, kTooLarge, kUnmetConstraint, kOutOfRange };
-
-// Without a span, time is cubic; with one, memory is the only limit.
-constexpr int kMaxSpan = 15'000;
-constexpr std::size_t kMaxLength = 1'000'000'000;
-
-template <class T>
-Array<T> to_array(std::vector<T>&& values) {
-  auto* owned = new std::vector<T>(std::move(values));
-  const py::capsule owner(owned, [](void* held) { delete static_cast<std::vector<T>*>(held); });
-  return Array<T>(owned->size(), owned->data(), owner);
-}
-
-py::dict to_dict(Details&& details) {
-  py::dict result;
-  result["partners"] = to_array(std::move(details.partners));
-  result["unpaired"] = to_array(std::move(details.unpaired));
-  result["dense"] = to_array(std::move(details.dense));
-  result["sparse"] = to_array(std::move(details.sparse));
-  result["accessibility"] = to_array(std::move(details.accessibility));
-  result["window_log_z"] = to_array(std::move(details.window_log_z));
-  result["samples"] = details.samples;
-  return result;
-}
-
-// Borrows idle workspaces. Only threads that hold the GIL touch the store, so forks are safe.
-class Workspaces {
- public:
-  explicit Workspaces(int count) : borrowed_(count) {
-    for (auto& workspace : borrowed_) {
-      if (idle().empty()) idle().push_back(std::make_unique<Workspace>());
-      workspace = std::move(idle().back());
-      idle().pop_back();
-    }
-  }
-  ~Workspaces() {
-    constexpr std::size_t kLargestKept = 64 << 20;
-    for (auto& workspace : borrowed_) {
-      if (workspace->chart.size() <= kLargestKept) idle().push_back(std::move(workspace));
-    }
-  }
-  Workspace& operator[](int worker) { return *borrowed_[worker]; }
-
- private:
-  static std::vector<std::unique_ptr<Workspace>>& idle() {
-    static std::vector<std::unique_ptr<Workspace>> store;
-    return store;
-  }
-  std::vector<std::unique_ptr<Workspace>> borrowed_;
-};
-
-double cells_of(const Problem& problem) { return 1.0 * problem.length * problem.span; }
-
-// Calls job(item, context) for each item without the GIL. If that may take a while, this thread
-// watches for Ctrl-C meanwhile.
-template <class Job>
-void run(const Model& model, Level level, std::size_t items, int workers, int threads, double cells,
-         Job&& job) {
-  constexpr double kCellsOfAMoment = 1e7;
-  Workspaces workspaces(workers);
-  std::atomic<bool> cancelled{false};
-  const auto work = [&] {
-    parallel_for(items, workers, [&](std::size_t item, int worker) {
-      if (cancelled) return;
-      job(item, Context{model, level, workspaces[worker], threads / workers, &cancelled});
-    });
-  };
-  {
-    const py::gil_scoped_release release;
-    if (cells < kCellsOfAMoment) return work();
-    std::future<void> finished = std::async(std::launch::async, work);
-    while (finished.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) {
-      const py::gil_scoped_acquire acquire;
-      if (!cancelled && PyErr_CheckSignals() != 0) cancelled = true;
-    }
-    if (!cancelled) return finished.get();
-  }
-  throw py::error_already_set();
-}
-
-Problem problem_of(const std::uint8_t* codes, std::size_t length, int max_span, bool keep) {
-  const int last = std::max(static_cast<int>(length), 1) - 1;
-  return {codes, static_cast<int>(length), max_span ? std::min(max_span, last) : last, nullptr,
-          keep};
-}
-
-Problem problem_of(const Array<std::uint8_t>& codes, int max_span, bool keep) {
-  const std::size_t length = codes.size();
-  if (std::any_of(codes.data(), codes.data() + length,
-                  [](int code) { return code > kOtherBase; })) {
-    throw std::invalid_argument("codes run from 0 to 4");
-  }
-  const Problem problem = problem_of(codes.data(), length, max_span, keep);
-  if (max_span < 0 || length > kMaxLength || problem.span >= kMaxSpan) {
-    throw std::invalid_argument("the sequence or the span is too long");
-  }
-  return problem;
-}
-
-// Valid while the caller holds `evidence`.
-const Evidence* evidence_of(py::handle evidence, int length) {
-  if (evidence.is_none()) return nullptr;
-  if (!py::isinstance<Array<Evidence>>(evidence)) throw py::type_error("not an evidence array");
-  const auto array = py::reinterpret_borrow<Array<Evidence>>(evidence);
-  if (array.size() != length ||
-      std::any_of(array.data(), array.data() + length,
-                  [&](const Evidence& base) { return base.partner >= length; })) {
-    throw std::invalid_argument("the evidence does not fit the sequence");
-  }
-  return array.data();
-}
 
 struct Request : FoldSettings {
   int threads;
@@ -193,6 +72,19 @@ class Engine {
     return details ? py::object(to_dict(std::move(*details))) : py::none();
   }
 
+  std::array<double, kStages> stage_seconds(const Array<std::uint8_t>& codes,
+                                            const Request& request) const {
+    const Problem problem = problem_of(codes, request.max_span, request.keeps());
+    Stopwatch stopwatch;
+    run(model_, active_level(), 1, 1, request.threads, cells_of(problem),
+        [&](std::size_t, Context context) {
+          context.stopwatch = &stopwatch;
+          stopwatch.start();
+          ensemble::fold(context, problem, request);
+        });
+    return stopwatch.seconds;
+  }
+
   // Groups of a fixed size are summed apart, so that the result is the same on any threads.
   py::tuple counts(const std::vector<Array<std::uint8_t>>& codes,
                    const std::vector<py::object>& evidence, const std::vector<float>& factors,
@@ -247,8 +139,8 @@ class Engine {
     }
     const std::size_t length = PyUnicode_GET_LENGTH(sequence.ptr());
     item.letters = static_cast<const char*>(PyUnicode_DATA(sequence.ptr()));
-    item.problem = problem_of(nullptr, std::min(length, kMaxLength), request.max_span,
-                              request.accessibility || request.samples);
+    item.problem =
+        problem_of(nullptr, std::min(length, kMaxLength), request.max_span, request.keeps());
     if (!PyUnicode_IS_ASCII(sequence.ptr())) {
       item.refusal = kNotBases;
     } else if (length > kMaxLength || item.problem.span >= kMaxSpan) {
@@ -280,38 +172,20 @@ class Engine {
   static py::tuple to_tuple(Item&& item) {
     if (item.refusal) {
       const std::size_t detail = item.refusal == kUnmetConstraint ? item.fold.unmet : item.bytes;
-      return py::make_tuple(py::none(), 0.0, 0.0, py::make_tuple(int{*item.refusal}, detail));
+      return py::make_tuple(py::none(), 0.0, 0.0, py::none(),
+                            py::make_tuple(int{*item.refusal}, detail));
     }
     Fold& fold = item.fold;
     return py::make_tuple(
         fold.brackets, fold.log_z, fold.confidence,
+        py::bytes(reinterpret_cast<const char*>(fold.unpaired.data()),
+                  fold.unpaired.size() * sizeof(float)),
         fold.details ? py::object(to_dict(std::move(*fold.details))) : py::none());
   }
 
   Model model_;
   std::string letter_codes_;
 };
-
-// Each table's offset and shape in the flat vector of parameters.
-py::dict parameter_layout() {
-  py::dict layout;
-  const auto parameters = std::make_unique<Parameters<float>>();
-  const auto add = [&]<class Table>(const char* name, const Table& table) {
-    const auto shape = [&]<std::size_t... axis>(std::index_sequence<axis...>) {
-      return py::make_tuple(std::extent_v<Table, axis>...);
-    }(std::make_index_sequence<std::rank_v<Table>>{});
-    layout[name] =
-        py::make_tuple(reinterpret_cast<const float*>(&table) - parameters->data(), shape);
-  };
-  add("window", parameters->window);
-  add("context", parameters->context);
-  add("hairpin", parameters->hairpin);
-  add("span", parameters->span);
-  add("loop", parameters->loop);
-  add("loose_base", parameters->loose_base);
-  add("open_ended", parameters->open_ended);
-  return layout;
-}
 
 }  // namespace
 
@@ -342,5 +216,6 @@ PYBIND11_MODULE(_ensemble, module) {
       .def(py::init<const Array<float>&, const std::string&>())
       .def("fold", &Engine::fold)
       .def("profile", &Engine::profile)
+      .def("stage_seconds", &Engine::stage_seconds)
       .def("counts", &Engine::counts);
 }

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "ensemble/parameters.h"
+#include "parallel/buffer.h"
 
 namespace rfold::ensemble {
 
@@ -112,8 +113,12 @@ struct Chart : Problem {
     stride = std::min(panel, padded);
     std::size_t used = 0;
     const auto take = [&]<class Item>(Item*& pointer, std::size_t count) {
-      if (memory) pointer = reinterpret_cast<Item*>(memory + used);
-      used += (count * sizeof(Item) + 63) / 64 * 64;
+      const std::size_t bytes = count * sizeof(Item);
+      if (memory) {
+        pointer = reinterpret_cast<Item*>(memory + used);
+        ASAN_UNPOISON_MEMORY_REGION(pointer, bytes);
+      }
+      used += (bytes + kRedZone + 63) / 64 * 64;
     };
     take(bases, padded + 1);
     for (auto& positions : mates) take(positions, padded + 1);

@@ -13,14 +13,9 @@ constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 constexpr double kLeastSparseProbability = 1e-6;
 
 template <class T>
-float unpaired_probability(const Chart<T>& chart, int base) {
-  return std::max<float>(1 - chart.paired[base], 0);
-}
-
-template <class T>
 std::vector<float> unpaired_probabilities(const Chart<T>& chart) {
   std::vector<float> unpaired(chart.length);
-  for (int t = 0; t < chart.length; ++t) unpaired[t] = unpaired_probability(chart, t);
+  for (int t = 0; t < chart.length; ++t) unpaired[t] = std::max<float>(1 - chart.paired[t], 0);
   return unpaired;
 }
 
@@ -139,9 +134,10 @@ Fold fold(const Context& context, const Problem& problem, const FoldSettings& se
     if (decode(chart, settings, space)) details().partners = space.partners;
     result.log_z = log_z(chart);
     result.brackets.assign(chart.length, '.');
+    result.unpaired = unpaired_probabilities(chart);
     double certainty = 0;
     for (int t = 0; t < chart.length; ++t) {
-      certainty += unpaired_probability(chart, t) * (space.partners[t] < 0);
+      certainty += result.unpaired[t] * (space.partners[t] < 0);
     }
     for (const Pair& pair : space.pairs) {
       result.brackets[pair.i] = '(';
@@ -151,7 +147,6 @@ Fold fold(const Context& context, const Problem& problem, const FoldSettings& se
     if (chart.length) result.confidence = std::min(certainty / chart.length, 1.0);
 
     if (settings.probabilities) {
-      details().unpaired = unpaired_probabilities(chart);
       if (settings.max_span) {
         details().sparse = sparse_probabilities(chart, kLeastSparseProbability);
       } else {

@@ -17,14 +17,16 @@ struct FoldSettings {
   int accessibility;  // the stretch's size, or 0
   int samples;
   std::uint64_t seed;
+
+  bool keeps() const { return accessibility || samples; }
 };
 
 // What only some folds ask for.
 struct Details {
   std::vector<std::int32_t> partners;  // only if pairs cross
-  std::vector<float> unpaired;
-  std::vector<float> dense;  // length × length, without a span
-  std::vector<Pair> sparse;  // with one
+  std::vector<float> unpaired;         // only in a profile
+  std::vector<float> dense;            // length × length, without a span
+  std::vector<Pair> sparse;            // with one
   std::vector<float> accessibility;
   std::vector<std::string> samples;
   std::vector<double> window_log_z;
@@ -36,6 +38,7 @@ struct Fold {
   std::string brackets;
   double log_z = 0;
   double confidence = 1;
+  std::vector<float> unpaired;
   std::unique_ptr<Details> details;
 };
 

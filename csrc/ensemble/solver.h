@@ -1,6 +1,8 @@
 // Runs inside-outside in fp32, or again in fp64 where fp32's range is too small.
 #pragma once
 
+#include <array>
+#include <chrono>
 #include <memory>
 #include <numbers>
 #include <utility>
@@ -40,13 +42,31 @@ struct Workspace {
   std::vector<std::int32_t> partners;
 };
 
+enum Stage { kEncode, kInside, kOutside, kDecode, kStages };
+
+struct Stopwatch {
+  using Clock = std::chrono::steady_clock;
+  std::array<double, kStages> seconds{};
+  Clock::time_point since;
+
+  void start() { since = Clock::now(); }
+  void lap(Stage stage) {
+    const Clock::time_point started = std::exchange(since, Clock::now());
+    seconds[stage] += std::chrono::duration<double>(since - started).count();
+  }
+};
+
 struct Context {
   const Model& model;
   Level level;
   Workspace& workspace;
   int threads;  // for one sequence
   const std::atomic<bool>* cancelled;
+  Stopwatch* stopwatch = nullptr;
 
+  void finished(Stage stage) const {
+    if (stopwatch) stopwatch->lap(stage);
+  }
   bool is_cancelled() const { return cancelled && *cancelled; }
 };
 
@@ -99,6 +119,7 @@ bool solve_in(const Context& context, const Problem& problem, Use& use, Peek& pe
   lay_out(chart, context.level,
           context.workspace.chart.hold(lay_out(chart, context.level, nullptr)));
   kernels.encode(chart);
+  context.finished(kEncode);
   // A suffix that holds a base but not the partner that it needs has no weight to scale by.
   const bool borrow_scales = has_open_demand(problem);
   if (borrow_scales) {
@@ -110,10 +131,13 @@ bool solve_in(const Context& context, const Problem& problem, Use& use, Peek& pe
   if (context.is_cancelled() || !kernels.inside(chart, !borrow_scales) || context.is_cancelled()) {
     return false;
   }
+  context.finished(kInside);
   peek(std::as_const(chart));
   if (!kernels.outside(chart) || context.is_cancelled()) return false;
+  context.finished(kOutside);
   kernels.summarise(chart);
   use(std::as_const(chart));
+  context.finished(kDecode);
   return true;
 }
 

@@ -8,13 +8,29 @@
 #include <memory>
 #include <new>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#elif !defined(ASAN_POISON_MEMORY_REGION)
+#define ASAN_POISON_MEMORY_REGION(address, size)
+#define ASAN_UNPOISON_MEMORY_REGION(address, size)
+#endif
+
 namespace rfold {
+
+// Under AddressSanitizer a buffer is handed out poisoned. Its user unpoisons each array that it
+// places there and leaves this gap after it, so that an overrun into the next one is caught.
+#ifdef __SANITIZE_ADDRESS__
+inline constexpr std::size_t kRedZone = 256;
+#else
+inline constexpr std::size_t kRedZone = 0;
+#endif
 
 class Buffer {
  public:
   // At least `bytes`, aligned to a cache line. What it held before is lost.
   std::byte* hold(std::size_t bytes) {
     if (bytes > size_) grow(bytes);
+    ASAN_POISON_MEMORY_REGION(memory_.get(), size_);
     return memory_.get();
   }
   std::size_t size() const { return size_; }

@@ -32,7 +32,8 @@ class Engine:
         evidence: Sequence[NDArray[np.void] | None] | None,
         request: Request,
         /,
-    ) -> list[tuple[str | None, float, float, Any]]: ...
+    ) -> list[tuple[str | None, float, float, bytes, Any]]: ...
+    def stage_seconds(self, codes: NDArray[np.uint8], request: Request, /) -> list[float]: ...
     def profile(
         self,
         codes: NDArray[np.uint8],

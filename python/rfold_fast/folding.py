@@ -58,7 +58,7 @@ def fold(
         threshold: The probability that a pair needs. Higher gives fewer, surer pairs.
         pseudoknots: Whether pairs may cross. By default they may not with `ensemble`.
         max_span: The largest j - i of a pair. Time and memory are then linear in the length.
-        probabilities: Fill the result's `probabilities` and `unpaired`.
+        probabilities: Fill the result's `probabilities`.
         accessibility: Fill the result's `accessibility`, for stretches of this many bases.
         samples: Fill the result's `samples` with this many structures.
         seed: Seeds the samples.

@@ -47,8 +47,6 @@ class Structure:
     """The mean over bases of the probability of the predicted state (that partner, or none)."""
     probabilities: NDArray[np.float32] | csr_array | None = None
     """Symmetric L×L pair probabilities; sparse when a span is set."""
-    unpaired: NDArray[np.float32] | None = None
-    """Each base's probability of being unpaired."""
     accessibility: NDArray[np.float32] | None = None
     """At t, the probability that the stretch starting at t is wholly unpaired; NaN past the end."""
     samples: list[str] | None = None
@@ -57,6 +55,8 @@ class Structure:
     # At least one is set; the other is derived on first use.
     _dot_bracket: str | None = None
     _partners: NDArray[np.int32] | None = None
+    # Bytes are quicker to make than an array, which most callers never ask for.
+    _unpaired: NDArray[np.float32] | bytes | None = None
 
     def __init__(
         self, sequence: str, pairs: str | Iterable[Pair] = (), name: str = "", **details: Any
@@ -71,7 +71,7 @@ class Structure:
             raise InputError(f"the structure has {len(pairs)} symbols for {len(sequence)} bases")
         self.name, self.sequence, self._partners = name, sequence, partners
         for key, value in details.items():
-            if key not in Structure.__annotations__:
+            if not hasattr(self, key):
                 raise TypeError(f"Structure has no attribute {key!r}")
             setattr(self, key, value)
 
@@ -104,6 +104,17 @@ class Structure:
         if self._dot_bracket is None:
             self._dot_bracket = format_dot_bracket(self.pairs, len(self))
         return self._dot_bracket
+
+    @property
+    def unpaired(self) -> NDArray[np.float32] | None:
+        """Each base's probability of being unpaired."""
+        if isinstance(self._unpaired, bytes):
+            self._unpaired = np.frombuffer(self._unpaired, dtype=np.float32).copy()
+        return self._unpaired
+
+    @unpaired.setter
+    def unpaired(self, probabilities: NDArray[np.float32] | None) -> None:
+        self._unpaired = probabilities
 
     def nested(self) -> Structure:
         """A copy with only the largest set of pairs that do not cross."""

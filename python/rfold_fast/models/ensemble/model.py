@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rfold_fast import _ensemble
-from rfold_fast.alphabet import CODES, check_bases
+from rfold_fast.alphabet import CODES, check_bases, encode
 from rfold_fast.errors import InputError
 from rfold_fast.models.base import FoldOptions
 from rfold_fast.models.ensemble.evidence import Evidence, evidence_of
@@ -72,14 +72,15 @@ class Ensemble:
 
         results: list[Structure | InputError] = []
         folds = self._engine.fold(sequences, evidence, request)
-        for record, (brackets, log_z, confidence, details) in zip(records, folds):  # noqa: B905
+        for index, (brackets, log_z, confidence, unpaired, details) in enumerate(folds):
+            record = records[index]
             if brackets is None:
                 results.append(_refusal(record, *details))
                 continue
             # A short fold takes less time than checking its brackets again would.
             structure = Structure.__new__(Structure)
             structure.name, structure.sequence = record[0], record[1]
-            structure._dot_bracket = brackets
+            structure._dot_bracket, structure._unpaired = brackets, unpaired
             structure.log_z, structure.confidence = log_z, confidence
             if details is not None:
                 _add_details(structure, details, options)
@@ -87,6 +88,10 @@ class Ensemble:
         if refused:
             return [refused.get(index, result) for index, result in enumerate(results)]
         return results
+
+    def stage_seconds(self, sequence: str, options: FoldOptions) -> dict[str, float]:
+        seconds = self._engine.stage_seconds(encode(sequence), _request(options, self._threshold))
+        return dict(zip(("encode", "inside", "outside", "decode"), seconds, strict=True))
 
     def profile(
         self,
@@ -134,7 +139,6 @@ def _add_details(structure: Structure, details: dict[str, Any], options: FoldOpt
     if len(details["partners"]):
         structure._dot_bracket, structure._partners = None, details["partners"]
     if options.probabilities:
-        structure.unpaired = details["unpaired"]
         if options.max_span:
             from scipy.sparse import csr_array
 
