@@ -1,24 +1,19 @@
 """The default model through `fold`, beside its peers. Each round folds the same sequences."""
 
-import pylinearfold
 import pytest
-import RNA
 
 from rfold_fast import fold, fold_many
+from rfold_fast.bench.peers import installed_peers
+from rfold_fast.bench.workloads import LENGTHS, random_workload
 from tests.sequences import random_rna
 
-FOLDERS = {
-    "rfold_fast": lambda sequence: fold(sequence, threads=1).dot_bracket,
-    "RNA.fold": RNA.fold,
-    "RNA.pf_fold": RNA.pf_fold,
-    "pylinearfold": pylinearfold.fold,
-}
+FOLDERS = {"rfold_fast": lambda sequence: fold(sequence, threads=1), **installed_peers()}
 
 
 @pytest.mark.parametrize("folder", FOLDERS)
-@pytest.mark.parametrize("length", [64, 128, 256, 512, 1024])
+@pytest.mark.parametrize("length", LENGTHS)
 def test_fold(benchmark, length, folder):
-    sequences = [random_rna(length, seed) for seed in range(1024 // length)]
+    sequences = random_workload(length).sequences[: 1024 // length]
     benchmark.group = f"fold {len(sequences)} × {length} nt"
     benchmark(lambda: [FOLDERS[folder](sequence) for sequence in sequences])
 

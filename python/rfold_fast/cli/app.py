@@ -10,7 +10,18 @@ import typer
 from rfold_fast import __version__
 
 # Each is the function `command` of the module of that name; `train X` is in `train_X`.
-_COMMANDS = ("fold", "scan", "merge", "plot", "cysteine", "draw", "convert", "evaluate", "info")
+_COMMANDS = (
+    "fold",
+    "scan",
+    "merge",
+    "plot",
+    "cysteine",
+    "draw",
+    "convert",
+    "evaluate",
+    "bench",
+    "info",
+)
 _TRAINERS = ("ensemble", "rfold", "cysteine")
 
 

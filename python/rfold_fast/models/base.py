@@ -46,3 +46,7 @@ class Model(Protocol):
         An option that the model does not support raises `InputError` for the whole batch.
         """
         ...
+
+    def stage_seconds(self, sequence: str, options: FoldOptions) -> dict[str, float]:
+        """Fold once, and say how long each stage took."""
+        ...

@@ -1,0 +1,1 @@
+"""Latency and throughput on your own hardware and sequences: `rfold-fast bench`."""
