@@ -13,16 +13,17 @@ from rfold_fast.scanning.genome import Genome
 from rfold_fast.scanning.regions import Interval, by_contig, clipped, parse_region, read_bed
 from rfold_fast.scanning.settings import Settings
 
-CHUNK = 16_000
+CHUNK = 24_000
 """The bases that one fold answers for. Longer chunks waste less on margins but need more memory."""
 HIT_REACH = 1000
 """How far past a region windows are scored, so that hits at its edges are whole."""
 
-# A border's effect on probabilities falls about tenfold with each span of margin.
-_SPANS_OF_MARGIN = 6
+# A border's effect on probabilities falls about fourfold with each span of margin; six spans
+# leave more than 0.002 at a few borders of a bacterial genome.
+_SPANS_OF_MARGIN = 8
 _LEAST_MARGIN_UNIT = 100
 _BATCHES = 256
-_LARGEST_BATCH = 16 * CHUNK
+_LARGEST_BATCH = 10 * CHUNK
 
 
 class Chunk(NamedTuple):
