@@ -4,8 +4,8 @@ from typing import NamedTuple
 import pytest
 
 from rfold_fast.scanning import write_scan
-from rfold_fast.scanning.plan import CHUNK
 from tests.scanning.genomes import (
+    CHUNK,
     hairpin,
     plant,
     random_bases,

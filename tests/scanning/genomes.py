@@ -7,6 +7,12 @@ import zlib
 import numpy as np
 import pyBigWig
 
+from rfold_fast.scanning.plan import chunk_size
+from rfold_fast.scanning.settings import Settings
+
+CHUNK = chunk_size(Settings(accessibility=6))
+"""That of the `planted` scan."""
+
 _COMPLEMENT = str.maketrans("ACGTN", "TGCAN")
 
 

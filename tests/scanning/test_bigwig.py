@@ -42,7 +42,7 @@ def test_two_readers_get_back_what_was_written(tmp_path, lists, width, at_once):
             expected = values.repeat(width)
             assert first.chroms(name) == second.chroms(name) == len(expected)
             np.testing.assert_array_equal(first.values(name, 0, len(expected)), expected)
-            np.testing.assert_array_equal(second.values(name, missing=np.nan), expected)
+            np.testing.assert_array_equal(second.values(name, fillna=None), expected)
 
 
 def test_zoom_levels_and_totals_summarise_the_values(tmp_path):

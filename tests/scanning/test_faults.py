@@ -10,8 +10,9 @@ import sys
 import pytest
 
 from rfold_fast import InputError, RfoldError
-from rfold_fast.scanning import merge_scan, write_scan
+from rfold_fast.scanning import merge_scan, plan, write_scan
 from rfold_fast.scanning.folder import ScanFolder
+from rfold_fast.scanning.settings import Settings
 from tests.scanning.genomes import contents, hairpin, random_bases, write_fasta
 
 # Kills itself, with no chance to tidy up, when it has renamed so many files.
@@ -184,7 +185,8 @@ def cluster(tmp_path):
             process.wait()
 
 
-def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(planted, tmp_path, cluster):
+def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(planted, tmp_path, cluster, monkeypatch):
+    monkeypatch.setattr("rfold_fast.scanning.workers._CONNECT_SECONDS", 5)
     address, (scheduler, worker, _) = cluster
 
     def killing(process):
@@ -204,3 +206,11 @@ def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(planted, tmp_path, 
         write_scan(planted.genome, tmp_path / "cut", progress=killing(scheduler), **options)
     write_scan(planted.genome, tmp_path / "cut", **planted.options)
     assert contents(tmp_path / "cut") == contents(planted.folder)
+
+
+def test_a_small_memory_limit_means_fewer_threads(monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(plan, "memory_limit", lambda: 2 << 30)
+    assert 4 <= plan.threads_for(Settings(), None) <= 8
+    assert plan.threads_for(Settings(span=600, accessibility=9), None) == 1
+    assert plan.threads_for(Settings(), 20) == 20

@@ -16,9 +16,9 @@ from rfold_fast.alphabet import encode
 from rfold_fast.io import text
 from rfold_fast.scanning import write_scan
 from rfold_fast.scanning.genome import Genome
-from rfold_fast.scanning.plan import CHUNK
 from rfold_fast.scanning.regions import by_contig, parse_region, read_bed
 from tests.scanning.genomes import (
+    CHUNK,
     contents,
     fasta,
     random_bases,
@@ -82,13 +82,15 @@ def test_a_pipe_can_be_read_twice(tmp_path):
         (b">a\nACGT\n>b\n>c\nACGT\n", "'b' has no sequence"),
         (b">a\nACGT\n>b\n", "'b' has no sequence"),
         (b">a\nACGT\nAC-T\n", "contig 'a': '-' at position 7"),
+        (b">a\nAC#GT\n", "'#' at position 3"),
+        (b">a\n1 AC1GT\n", "'1' at position 3"),
         (b">p\nMKVLE\n", "'L' at position 4"),
         (b"", "no sequences"),
         (b"#gff\nchr1\tgene\n", "not FASTA"),
         (CLEAN.encode("utf-16"), "UTF-16"),
         (gzip.compress(CLEAN.encode())[:-50], "cut short"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_bad_genome_is_refused_before_any_work(tmp_path, data, message):
     (tmp_path / "a.fa").write_bytes(data)
@@ -163,7 +165,7 @@ def test_bed_regions_are_sorted_and_merged(tmp_path):
 
 
 def test_regions_give_the_values_and_hits_of_the_whole_scan(planted, tmp_path):
-    regions = [("chr2", 3390, 3395), ("chr2", 9001, 9500), ("chr2", CHUNK + 3, CHUNK + 777)]
+    regions = [("chr2", 3390, 3395), ("chr2", 5001, 5500), ("chr2", CHUNK + 3, CHUNK + 777)]
     regions += [("chr2", 2 * CHUNK - 400, 2 * CHUNK), ("short", 0, 75)]
     bed = tmp_path / "regions.bed"
     bed.write_text("".join(f"{contig}\t{start}\t{end}\n" for contig, start, end in regions))

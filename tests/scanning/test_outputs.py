@@ -9,6 +9,7 @@ import pytest
 import rfold_fast
 from rfold_fast.alphabet import encode
 from rfold_fast.scanning import write_scan
+from rfold_fast.scanning.plan import CHUNK
 from rfold_fast.weights import shipped_path
 from tests.scanning.genomes import (
     fasta,
@@ -95,7 +96,7 @@ def test_tracks_match_an_unchunked_fold(planted, contig, strand, word):
 
 def test_chunk_borders_do_not_show_in_a_real_genome(public_data, tmp_path):
     (record,) = rfold_fast.read_sequences(public_data / "genomes" / "ecoli_k12.fna.gz")
-    sequence = record.sequence[4_020_000:4_090_000]  # with an rRNA operon
+    sequence = record.sequence[4_010_000:4_110_000]  # with an rRNA operon
     stretches = rfold_fast.scan(write_fasta(tmp_path / "a.fa", {"a": sequence}), strand="+")
     whole = rfold_fast.load_model().profile(encode(sequence), 150)
     paired = np.concatenate([stretch.paired for stretch in stretches])
@@ -167,7 +168,7 @@ def test_run_json_names_the_settings_the_input_and_the_weights(planted):
 
 
 def test_the_stream_holds_what_the_files_do(planted):
-    stretches = list(rfold_fast.scan(planted.genome, strand="-"))
+    stretches = list(rfold_fast.scan(planted.genome, strand="-", accessibility=6))
     paired = np.concatenate([each.paired for each in stretches if each.contig == "chr2"])
     np.testing.assert_array_equal(paired, track(planted.folder, "paired.minus", "chr2"))
     hits = [hit for hit in table(planted.folder / "hits.tsv") if hit["strand"] == "-"]
@@ -180,10 +181,11 @@ def test_the_stream_holds_what_the_files_do(planted):
 
 @pytest.mark.parametrize(("window", "step", "span"), [(61, 7, 40), (200, 200, 150), (80, 1, 250)])
 def test_other_shapes_keep_their_grid_across_chunks(tmp_path, window, step, span):
-    genome = write_fasta(tmp_path / "a.fa", {"a": random_bases(17_003, 6)})
+    length = CHUNK + 1003
+    genome = write_fasta(tmp_path / "a.fa", {"a": random_bases(length, 6)})
     write_scan(genome, tmp_path / "out", window=window, step=step, span=span, strand="-")
     values = track(tmp_path / "out", "zscore.minus", "a")
-    first, count = (window - step) // 2, (17_003 - window) // step + 1
+    first, count = (window - step) // 2, (length - window) // step + 1
     assert np.flatnonzero(~np.isnan(values)).tolist() == [*range(first, first + count * step)]
     assert not (tmp_path / "out" / "zscore.plus.bw").exists()
 

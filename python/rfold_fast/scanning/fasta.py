@@ -21,7 +21,8 @@ WHITE_SPACE = b" \t\r\n\v\f"
 
 _NOT_SEQUENCE = bytes.maketrans(b";#", b">>")
 _LINE_END = re.compile(b"[\r\n]")
-_POSITION_DIGITS = b"0123456789"
+_POSITION = re.compile(rb"(?<![A-Za-z])[0-9]+(?![A-Za-z])")
+_LONGEST_HEADER = 1 << 22
 _INVISIBLE = (codecs.BOM_UTF8, "\N{NO-BREAK SPACE}".encode())
 
 
@@ -44,11 +45,12 @@ def contig_name(header: bytes) -> str:
 
 def _pieces(blocks: Iterable[bytes], where: str) -> Iterator[tuple[tuple[int, str], bytes]]:
     """The text between headers and comments, with its record's number and name."""
-    record, carried = (0, ""), b""
+    record, carried = (0, ""), b"\n"
     for data in chain(blocks, [b"\n"]):
-        block, at, carried = carried + data, 0, b""
+        # What is carried over starts with a byte that was read already, to show where lines start.
+        block, at = carried + data, 1
         marks = block.translate(_NOT_SEQUENCE)
-        while at < len(block):
+        while True:
             mark = marks.find(b">", at) % (len(block) + 1)
             if record[0]:
                 yield record, block[at:mark]
@@ -56,11 +58,15 @@ def _pieces(blocks: Iterable[bytes], where: str) -> Iterator[tuple[tuple[int, st
                 raise InputError(f"{where} is not FASTA: it has text before its first '>' line")
             line_end = _LINE_END.search(block, mark)
             if line_end is None:
-                carried = block[mark:]
+                carried = block[mark - 1 :]
+                if len(carried) > _LONGEST_HEADER:
+                    raise InputError(f"{where}: a '>' line runs on for megabytes")
                 break
             if block[mark] == ord(">"):
                 number = record[0] + 1
                 record = number, contig_name(block[mark + 1 : line_end.start()]) or f"seq{number}"
+            elif block[mark - 1 : mark].isalpha():  # Not a comment, but a stray mark to refuse.
+                yield record, block[mark : mark + 1]
             at = line_end.start()
 
 
@@ -71,7 +77,7 @@ def _encoded(pieces: Iterable[bytes], name: str, where: str) -> Iterator[bytes]:
         if INVALID in codes:
             for mark in _INVISIBLE:
                 letters = letters.replace(mark, b"")
-            letters = letters.translate(None, WHITE_SPACE + _POSITION_DIGITS)
+            letters = _POSITION.sub(b"", letters).translate(None, WHITE_SPACE)
             codes = letters.translate(CODES)
         if (bad := codes.find(INVALID)) >= 0:
             character = letters[bad : bad + 4].decode("utf-8", "replace")[0]

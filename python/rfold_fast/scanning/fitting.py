@@ -1,4 +1,4 @@
-"""Fits the z-score regression to the shipped ensemble model, or to any other.
+"""Fits the z-score regression to an ensemble model. This refits the shipped one:
 
     python -m rfold_fast.scanning.fitting python/rfold_fast/weights/zscore.safetensors
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from rfold_fast import _scan
 from rfold_fast.io.text import Source
+from rfold_fast.resources import memory_limit, thread_count
 from rfold_fast.scanning.genome import Genome
 from rfold_fast.scanning.regions import Interval, by_contig, clipped, parse_region, read_bed
 from rfold_fast.scanning.settings import Settings
@@ -21,7 +22,9 @@ HIT_REACH = 1000
 # A border's effect on probabilities falls about fourfold with each span of margin; six spans
 # leave more than 0.002 at a few borders of a bacterial genome.
 _SPANS_OF_MARGIN = 8
-_LEAST_MARGIN_UNIT = 100
+_LEAST_MARGIN = 800
+# Roughly what the kernel needs for each base and distance, without and with accessibility.
+_BYTES_PER_CELL, _BYTES_PER_KEPT_CELL, _PADDING = 24, 68, 64
 _BATCHES = 256
 _LARGEST_BATCH = 10 * CHUNK
 
@@ -100,22 +103,37 @@ def size_of(chunks: Iterable[Chunk]) -> int:
     return sum(chunk.core[1] - chunk.core[0] for chunk in chunks)
 
 
+def threads_for(settings: Settings, threads: int | None) -> int:
+    """`threads`, or by default as many as there are cores and memory for."""
+    if threads is not None:
+        return thread_count(threads)
+    cells = (chunk_size(settings) + 2 * _margin(settings)) * (settings.span + _PADDING)
+    each = cells * (_BYTES_PER_KEPT_CELL if settings.accessibility else _BYTES_PER_CELL)
+    return max(1, min(thread_count(), memory_limit() // 2 // each))
+
+
+def chunk_size(settings: Settings) -> int:
+    """Accessibility takes three times the memory a base."""
+    return CHUNK // 3 if settings.accessibility else CHUNK
+
+
+def _margin(settings: Settings) -> int:
+    settled = max(_SPANS_OF_MARGIN * settings.span, _LEAST_MARGIN) + settings.accessibility
+    return max(settled, settings.window + _scan.FLANK)
+
+
 def _chunks(
     contig: str, length: int, regions: list[Interval], settings: Settings
 ) -> Iterator[Chunk]:
-    span = max(settings.span, _LEAST_MARGIN_UNIT)
-    # A stretch of no more than a span leaves the margin, and so the other tracks, as they are.
-    margin = (_SPANS_OF_MARGIN - 1) * span + max(span, settings.accessibility)
-    margin = max(margin, settings.window + _scan.FLANK)
-    reach = HIT_REACH + settings.window
+    size, margin, reach = chunk_size(settings), _margin(settings), HIT_REACH + settings.window
     touched = {
         number
         for start, end in regions
-        for number in range(max(0, start - reach) // CHUNK, -(-min(end + reach, length) // CHUNK))
+        for number in range(max(0, start - reach) // size, -(-min(end + reach, length) // size))
     }
     last = max(touched)
     for number in sorted(touched):
-        start, end = number * CHUNK, min((number + 1) * CHUNK, length)
+        start, end = number * size, min((number + 1) * size, length)
         folded = max(0, start - margin), min(end + margin, length)
         near = [*clipped(regions, start - reach, end + reach)]
         yield Chunk(contig, length, (start, end), folded, near, number == last)

@@ -42,7 +42,7 @@ class _View(NamedTuple):
         count = min(self.end - self.start, _MOST_BINS)
         with _open(self.folder / strand_file(kind, strand, "bw")) as track:
             exact = self.end - self.start < 10_000_000
-            values = track.values(*self[1:], count, summary, exact=exact, missing=np.nan)
+            values = track.values(*self[1:], count, summary, exact=exact, fillna=None)
         return np.linspace(self.start, self.end, count + 1) + 0.5, values
 
     def rows(self, name: str, first_cell: str) -> Iterator[str]:

@@ -8,11 +8,11 @@ from contextlib import closing
 from typing import Any
 
 from rfold_fast.io.text import Source
-from rfold_fast.resources import thread_count
+from rfold_fast.scanning.fitting import regression_for
 from rfold_fast.scanning.hits import with_hits
 from rfold_fast.scanning.models import Models, load_models
 from rfold_fast.scanning.parts import unpack
-from rfold_fast.scanning.plan import Plan
+from rfold_fast.scanning.plan import Plan, threads_for
 from rfold_fast.scanning.results import Stretch
 from rfold_fast.scanning.scanner import Scanner
 from rfold_fast.scanning.settings import Settings
@@ -40,7 +40,7 @@ def scan(
         regions: A BED file.
         model: An ensemble scans and refolds the hits; `rfold` or `refined` only refolds them.
         device: Where `model` runs.
-        threads: By default every core allowed. Results do not depend on it.
+        threads: By default as many as cores and memory allow. Results do not depend on it.
         scheduler: The address of a Dask scheduler, whose workers then fold the chunks.
 
     Keyword Args:
@@ -57,7 +57,8 @@ def scan(
     Raises:
         InputError: The genome, a region or an option cannot be used.
     """
-    settings, threads = Settings(**options), thread_count(threads)
+    settings = Settings(**options)
+    threads = threads_for(settings, threads)
     models = load_models(model, device)
     plan = Plan(genome, settings, region, regions)
 
@@ -77,8 +78,6 @@ def scan(
 
 
 def make_scanner(models: Models, settings: Settings, threads: int) -> Scanner:
-    from rfold_fast.scanning.fitting import regression_for
-
     if settings.shuffles:
         return Scanner(models.ensemble, None, settings)
     regression = regression_for(models.ensemble, settings.window, settings.span, threads)

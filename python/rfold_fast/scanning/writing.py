@@ -19,7 +19,7 @@ from rfold_fast.scanning.hits import with_hits
 from rfold_fast.scanning.models import Models, load_models
 from rfold_fast.scanning.outputs import Extras, Outputs, file_names
 from rfold_fast.scanning.parts import unpack
-from rfold_fast.scanning.plan import CHUNK, Plan, size_of
+from rfold_fast.scanning.plan import Plan, chunk_size, size_of, threads_for
 from rfold_fast.scanning.results import Folded
 from rfold_fast.scanning.settings import Settings
 from rfold_fast.scanning.stream import make_scanner
@@ -57,7 +57,8 @@ def write_scan(
         force: Replace a scan that the folder holds already.
         progress: Called with the bases done and to do.
     """
-    settings, threads = Settings(**options), thread_count(threads)
+    settings = Settings(**options)
+    threads = threads_for(settings, threads)
     number, count = shard or (1, 1)
     if not 1 <= number <= count:
         raise InputError(f"there is no shard {number}/{count}: shards count from 1/N to N/N")
@@ -144,7 +145,7 @@ def _describe(plan: Plan, settings: Settings, extras: Extras, models: Models, de
             "sha256": plan.checksum(),
         },
         "weights": models.checksums(),
-        "chunk": CHUNK,
+        "chunk": chunk_size(settings),
         "lengths": lengths,
         "sizes": [*map(size_of, plan.batches)],
     }
