@@ -11,43 +11,41 @@ struct Best {
   typename Lanes::Reals score;
   typename Lanes::Ints partner;
 
-  // `later` must cover higher partners, so that ties go to the lowest.
-  RFOLD_KERNEL_CODE void merge(const Best& later) {
-    const auto wins = later.score > score;
-    partner = wins ? later.partner : partner;
-    score = later.score > score ? later.score : score;
+  // `later` counts its partners from `offset`. They must be higher, so that ties go to the lowest.
+  RFOLD_KERNEL_CODE void merge(const Best& later, int offset) {
+    partner = later.score > score ? later.partner + offset : partner;
+    score = Lanes::max(later.score, score);
   }
 };
 
-// A tree keeps the chain of dependent instructions short.
+// The partners count from `first`. A tree keeps the chain of dependent instructions short.
 template <class Lanes, int first = 0, int count = Lanes::kCount>
 RFOLD_KERNEL_CODE Best<Lanes> best_of_rows(const typename Lanes::Tile& tile) {
   if constexpr (count == 1) {
-    return {tile[first], typename Lanes::Ints{} + first};
+    return {tile[first], typename Lanes::Ints{}};
   } else {
     Best<Lanes> best = best_of_rows<Lanes, first, count / 2>(tile);
-    best.merge(best_of_rows<Lanes, first + count / 2, count / 2>(tile));
+    best.merge(best_of_rows<Lanes, first + count / 2, count / 2>(tile), count / 2);
     return best;
   }
 }
 
-// Calls sink(side, first, across, best) for the bases along the tile's two edges.
+// Calls sink(side, first, across, best) for the bases along the tile's two edges. The partners
+// count from `across`. Cells that are forbidden, NaN or too low score the threshold.
 template <class Lanes, class Strip, class Sink>
 RFOLD_KERNEL_CODE void find_best(const Matrix<Lanes>& matrix, const Strip& rows,
                                  const Strip& columns, Sink sink) {
-  using Reals = typename Lanes::Reals;
-  const Reals absent = Reals{} + matrix.kAbsent;
-  auto tile = matrix.score_tile(rows.first, columns.first);
+  const auto floor = typename Lanes::Real(matrix.call.threshold) - typename Lanes::Reals{};
   const auto open = matrix.mask(rows, columns).open;
+  auto tile = matrix.score_tile(rows.first, columns.first);
   RFOLD_UNROLL
   for (int row = 0; row < Lanes::kCount; ++row) {
-    tile[row] = matrix.has_row(open, row) ? Lanes::max(tile[row], absent) : absent;  // drops NaN
+    const auto above = Lanes::max(tile[row], floor);
+    tile[row] = matrix.has_row(open, row) ? above : floor;
   }
   matrix.both_ways(rows.first, columns.first, tile,
                    [&](int side, int first, int across, const auto& view) RFOLD_INLINE_LAMBDA {
-                     Best<Lanes> best = best_of_rows<Lanes>(view);
-                     best.partner += across;
-                     sink(side, first, across, best);
+                     sink(side, first, across, best_of_rows<Lanes>(view));
                    });
 }
 

@@ -12,6 +12,9 @@ namespace {
 
 using namespace rowcol;
 
+constexpr int kBandRows = 128;
+constexpr std::size_t kCachedBytes = 2 << 20;
+
 template <class T>
 class Walk {
   using Lanes = VectorLanes<T>;
@@ -69,23 +72,45 @@ class Walk {
 
   RFOLD_INLINE Softmax<Lanes> matrix() const { return {{call_, item_, {}}}; }
 
-  // Each base meets its partners in rising order, as Best::merge needs.
+  // Each base meets its partners in rising order, as Best::merge needs. Going down a band of rows
+  // before moving right makes the mirror tiles follow each other in memory.
   template <class Visit>
   RFOLD_INLINE void for_each_tile(int tiles, Visit visit) const {
-    const int kBand = 4;
     const bool symmetric = matrix().symmetric();
-    for (int band = 0; band < tiles; band += kBand) {
+    const bool large = std::size_t(call_.size) * call_.size * sizeof(T) > kCachedBytes;
+    const int height = symmetric ? kBandRows / kTile : 1;
+    for (int band = 0; band < tiles; band += height) {
       for (int column = symmetric ? band : 0; column < tiles; ++column) {
-        const int end = min(band + kBand, symmetric ? column + 1 : tiles);
-        for (int row = band; row < end; ++row) visit(strips_[row], strips_[column]);
+        const int end = min(band + height, symmetric ? column + 1 : tiles);
+        for (int row = band; row < end; ++row) {
+          if (large && symmetric && column + 2 < tiles) prefetch(row * kTile, (column + 1) * kTile);
+          visit(strips_[row], strips_[column]);
+        }
       }
+    }
+  }
+
+  // The hardware follows neither a band's many rows nor the mirror's short runs.
+  RFOLD_INLINE void prefetch(int i, int j) const {
+    const auto both_tiles = [&](const T* cells, std::int64_t stride) RFOLD_INLINE_LAMBDA {
+      const T *upper = cells + i * stride + j, *lower = cells + j * stride + i;
+      for (int row = 0; row < kTile; ++row, upper += stride, lower += stride) {
+        __builtin_prefetch(upper + kTile - 1, 0, 2);
+        __builtin_prefetch(lower + kTile - 1, 0, 2);
+      }
+    };
+    both_tiles(matrix().scores(), call_.row_stride);
+    if (call_.operation == Operation::softmax_backward) {
+      both_tiles(matrix().upstream(), call_.size);
     }
   }
 
   void argmax() const {
     const Totals<Best<Lanes>> best(*this, {splat(T(call_.threshold)), splat(Int{-1})});
     for_each_tile(occupied_, [&](const Strip& rows, const Strip& columns) {
-      find_best(matrix(), rows, columns, best.sink());
+      find_best(matrix(), rows, columns,
+                [&](int side, int first, int across, const Best<Lanes>& part)
+                    RFOLD_INLINE_LAMBDA { best.of(side, first).merge(part, across); });
     });
     for (int base = 0; base < call_.size; ++base) {
       write_partner(matrix(), base, [&](int side, unsigned of) -> int {

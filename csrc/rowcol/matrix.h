@@ -88,7 +88,9 @@ struct Matrix {
     return {open, call.masking == Masking::zero ? present : Bits{}};
   }
 
-  static RFOLD_KERNEL_CODE auto has_row(Bits set, int row) { return (set & 1u << row) != 0; }
+  static RFOLD_KERNEL_CODE auto has_row(Bits set, int row) {
+    return Ints(set << (8 * sizeof(Real) - 1 - row)) < 0;
+  }
 
   static RFOLD_KERNEL_CODE Reals masked(Reals score, const Mask& mask, int row) {
     const Reals forbidden = has_row(mask.zeroed, row) ? Reals{} : Reals{} + kAbsent;
@@ -126,7 +128,12 @@ struct Matrix {
     return static_cast<const Element*>(call.scores) + item * call.batch_stride;
   }
 
-  // Cells beyond the matrix read as 0.
+  // The gradient with respect to the softmax.
+  RFOLD_KERNEL_CODE const Element* upstream() const {
+    return static_cast<const Element*>(call.upstream) + item * call.size * call.size;
+  }
+
+  // Cells beyond the matrix may hold anything; the mask removes them.
   RFOLD_KERNEL_CODE Tile load(const Element* matrix, std::int64_t stride, int i, int j) const {
     return lanes.load_tile(matrix + i * stride + j, stride, call.size - i, call.size - j);
   }

@@ -41,8 +41,8 @@ template <class Lanes>
 struct Softmax : Matrix<Lanes> {
   using Base = Matrix<Lanes>;
   using Base::call, Base::item, Base::lanes, Base::kTile;
-  using typename Base::Element, typename Base::Real, typename Base::Reals, typename Base::Ints;
   using typename Base::Mask, typename Base::Strip, typename Base::Tile;
+  using typename Base::Real, typename Base::Reals, typename Base::Ints;
   using Int = typename Lanes::Int;
 
   // Calls sink(side, first, across, ExpSum) for the bases along the tile's two edges.
@@ -187,10 +187,9 @@ struct Softmax : Matrix<Lanes> {
 
   // The gradient that reaches R, and equally C. A symmetric cell also takes its mirror's.
   RFOLD_KERNEL_CODE Tile upstream_tile(int i, int j) const {
-    const auto* upstream =
-        static_cast<const Element*>(call.upstream) + item * call.size * call.size;
-    Tile tile = this->load(upstream, call.size, i, j);
-    const Tile mirror = this->symmetric() ? this->load_mirror(upstream, call.size, i, j) : Tile{};
+    Tile tile = this->load(this->upstream(), call.size, i, j);
+    const Tile mirror =
+        this->symmetric() ? this->load_mirror(this->upstream(), call.size, i, j) : Tile{};
     RFOLD_UNROLL
     for (int row = 0; row < kTile; ++row) tile[row] = (tile[row] + mirror[row]) * Real(0.5);
     return tile;
