@@ -50,7 +50,7 @@ def _is_batch(values: Any) -> bool:
         return values.ndim == 1 and values.dtype.kind in "OUT"
     if not isinstance(values, Sequence) or isinstance(values, str):
         return False
-    return not values or isinstance(values[0], str) or np.ndim(values[0]) > 0
+    return len(values) > 0 and (isinstance(values[0], str) or np.ndim(values[0]) > 0)
 
 
 def _integers(name: str, values: Any, expected: str) -> NDArray[Any]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from math import isnan
 from typing import Any
 
 from numpy.typing import NDArray
@@ -56,7 +55,7 @@ def make_settings(
 ) -> Settings:
     if min_loop < 0 or min_loop % 1:
         raise InputError(f"min_loop must be a whole number, 0 or more, not {min_loop}")
-    if isnan(threshold):
+    if threshold != threshold:  # torch.compile cannot trace math.isnan
         raise InputError("threshold must be a number, not NaN")
     return (
         choose("symmetrize", symmetrize, SYMMETRIES),
@@ -78,7 +77,7 @@ def check_rows(name: str, shape: Sequence[int], batch: int, size: int) -> int:
     if len(shape) not in (1, 2):
         raise InputError(f"{name} must have shape (L,) or (B, L), not {tuple(shape)}")
     count = shape[0] if len(shape) == 2 else 1
-    if count != batch:
+    if count != batch and (batch or tuple(shape) != (0,)):  # [] also serves an empty batch
         raise InputError(f"there are {batch} score matrices, but {name} for {count}")
     if shape[-1] > size:
         raise InputError(f"{name} of length {shape[-1]} do not fit scores of side {size}")

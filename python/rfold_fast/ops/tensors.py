@@ -84,7 +84,7 @@ def _is_plain(values: Tensor, bases: Tensor) -> bool:
 def _bases(scores: Tensor, sequences: Any) -> Tensor:
     batch = registered.check_scores(scores)
     if not isinstance(sequences, Tensor):
-        bases = _bases_from_host(sequences)
+        bases = torch.from_numpy(as_bases(sequences))
     elif sequences.dtype == torch.uint8:
         bases = sequences.contiguous()
     else:
@@ -96,21 +96,14 @@ def _bases(scores: Tensor, sequences: Any) -> Tensor:
 
 def _targets(scores: Tensor, partners: Any) -> Tensor:
     if not isinstance(partners, Tensor):
-        partners = _partners_from_host(partners)
+        partners = torch.from_numpy(as_partners(partners))
     size = scores.shape[-1]
     width = calls.check_rows("partners", partners.shape, calls.count_matrices(scores.shape), size)
     targets = _beside(scores, _integers("partners", partners).int())
+    targets = targets.reshape(*scores.shape[:-2], width)
     if width < size:
         targets = torch.nn.functional.pad(targets, (0, size - width), value=-1)
-    return targets.reshape(scores.shape[:-1]).contiguous()
-
-
-def _bases_from_host(sequences: Any) -> Tensor:
-    return torch.from_numpy(as_bases(sequences))
-
-
-def _partners_from_host(partners: Any) -> Tensor:
-    return torch.from_numpy(as_partners(partners))
+    return targets.contiguous()
 
 
 def _integers(name: str, values: Tensor) -> Tensor:

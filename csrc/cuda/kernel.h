@@ -1,0 +1,83 @@
+// What a .cu file includes. With RFOLD_EMULATE_CUDA, a plain C++ compiler builds it for the host.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <stdexcept>
+
+#include "cuda/portable.h"
+
+#if defined(RFOLD_EMULATE_CUDA)
+#include "cuda/emulation.h"
+#else
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include "cuda/errors.h"
+#endif
+
+namespace rfold::cuda {
+
+inline constexpr int kWarpSize = 32;
+inline constexpr unsigned kWholeWarp = ~0u;
+
+struct Grid {
+  std::int64_t blocks;
+  int threads;
+  std::size_t shared_bytes;
+};
+
+// Queues a kernel on a stream of the current device, and throws if it cannot start.
+template <class... Arguments>
+void launch(void (*kernel)(Arguments...), Grid grid, [[maybe_unused]] cudaStream_t stream,
+            const Arguments&... arguments) {
+  if (grid.blocks == 0) return;
+  if (grid.blocks > INT32_MAX) throw std::length_error("the batch is too large for one launch");
+#if defined(RFOLD_EMULATE_CUDA)
+  emulation::run_grid(grid.blocks, grid.threads, grid.shared_bytes, [&] { kernel(arguments...); });
+#else
+  void* addresses[] = {const_cast<Arguments*>(&arguments)...};
+  check(cudaLaunchKernel(reinterpret_cast<const void*>(kernel), dim3(grid.blocks),
+                         dim3(grid.threads), addresses, grid.shared_bytes, stream));
+#endif
+}
+
+// The block's Grid::shared_bytes, aligned to 16.
+template <class T>
+RFOLD_KERNEL_CODE T* shared_memory() {
+#if defined(RFOLD_EMULATE_CUDA)
+  return reinterpret_cast<T*>(emulation::this_block->shared.data());
+#else
+  extern __shared__ __align__(16) unsigned char bytes[];
+  return reinterpret_cast<T*>(bytes);
+#endif
+}
+
+// Two instructions. Subnormal results are 0.
+RFOLD_KERNEL_CODE float fast_exp(float x) {
+  float power = x * 1.4426950408889634f;
+#if defined(RFOLD_EMULATE_CUDA)
+  return power < -126 ? 0 : std::exp2(power);
+#else
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(power));
+  return power;
+#endif
+}
+
+RFOLD_KERNEL_CODE float widen(float value) { return value; }
+RFOLD_KERNEL_CODE float widen(__half value) { return __half2float(value); }
+RFOLD_KERNEL_CODE float widen(__nv_bfloat16 value) { return __bfloat162float(value); }
+
+RFOLD_KERNEL_CODE void store_rounded(float* to, float value) { *to = value; }
+RFOLD_KERNEL_CODE void store_rounded(__half* to, float value) { *to = __float2half_rn(value); }
+RFOLD_KERNEL_CODE void store_rounded(__nv_bfloat16* to, float value) {
+#if __CUDA_ARCH__ >= 800
+  *to = __float2bfloat16_rn(value);
+#else
+  // The library's version for older cards takes enough registers to cause spills.
+  const unsigned bits = __float_as_uint(value);
+  *to = __ushort_as_bfloat16(value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+#endif
+}
+
+}  // namespace rfold::cuda
