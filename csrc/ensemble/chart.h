@@ -75,9 +75,10 @@ struct Chart : Problem {
   explicit Chart(const Problem& problem) : Problem(problem) {}
 
   const Weights<T>* weights;
-  int padded;  // the length in whole blocks
-  int panel;   // columns in a panel
-  int stride;  // between rows of a panel
+  int padded;                  // the length in whole blocks
+  int panel;                   // columns in a panel
+  int stride;                  // between rows of a panel
+  std::ptrdiff_t panel_cells;  // from a cell of a band to the same cell of the next panel
   int threads = 1;
   const std::atomic<bool>* cancelled;
 
@@ -141,10 +142,17 @@ struct Chart : Problem {
       }
       cells += static_cast<std::ptrdiff_t>(end - top) * stride;
     }
+    panel_cells = static_cast<std::ptrdiff_t>(span + panel) * stride;
+    // In a band, outside writes over the panels of kMulti that it has left behind, which are
+    // still in cache.
+    const std::ptrdiff_t lag = (span / panel + 2) * panel_cells;
+    const bool reuse = !keep && lag < cells;
     // The spare cells keep equal cells of different matrices out of one cache set.
     for (int which = 0; which < (keep ? kKeptMatrices : kPlainMatrices); ++which) {
-      take(matrix[which], cells + 11 * kBlock);
+      if (reuse && which == kMulti) continue;
+      take(matrix[which], cells + 11 * kBlock + (reuse && which == kMultiTwoOut ? lag : 0));
     }
+    if (reuse && memory) matrix[kMulti] = matrix[kMultiTwoOut] + lag;
     if (!keep) matrix[kProbability] = matrix[kPaired];
     return used;
   }

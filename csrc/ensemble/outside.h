@@ -58,7 +58,8 @@ class Outside {
       const Strip strip = strip_of(chart_, i, tile.panel);
       if (strip.count == 0) continue;
       const int row = i - tile.block, first = (strip.first - tile.panel) / kLanes<T>;
-      prefetch<kPaired, kBranches, kMulti, kMultiTwoOut>(chart_, i + kRowsAhead, strip);
+      prefetch<kPaired, kBranches>(chart_, i + kRowsAhead, strip);
+      prefetch<kMulti>(chart_, i, strip, 2);
       Vec<T> trails[kPanelVectors], interior[kPanelVectors];
       add_to_row<T>(SplitsBefore<T>{chart_}, i, strip, rows, multi[row] + first);
       fill_multi(i, tile.panel, strip, multi[row] + first, trails);

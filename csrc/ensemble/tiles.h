@@ -40,12 +40,13 @@ RFOLD_INLINE Strip strip_of(const Chart<T>& chart, int i, int panel) {
 }
 
 // The hardware does not foresee the passes' walk through a chart that has outgrown its cache.
-inline constexpr int kRowsAhead = 4;
+inline constexpr int kRowsAhead = 8;
 
 template <Matrix... matrices, class T>
-RFOLD_INLINE void prefetch(const Chart<T>& chart, int i, Strip strip) {
+RFOLD_INLINE void prefetch(const Chart<T>& chart, int i, Strip strip, int panels_ahead = 0) {
   if (chart.length < 256) return;
-  const std::ptrdiff_t first = chart.column[strip.first] + std::ptrdiff_t{i} * chart.stride;
+  const std::ptrdiff_t first = chart.column[strip.first] + std::ptrdiff_t{i} * chart.stride +
+                               panels_ahead * chart.panel_cells;
   for (int j = 0; j < strip.count * kLanes<T>; j += 64 / sizeof(T)) {
     (__builtin_prefetch(chart.matrix[matrices] + (first + j)), ...);
   }
