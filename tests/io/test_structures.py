@@ -47,6 +47,7 @@ AS_OTHERS_WRITE_IT = {
     "ct CRW": f"Filename: knot.ct\nAccession Number: 1\n13 dG = 0.00 [initially 0.0]\n{CT}",
     "ct five columns": "# made by hand\n13 knot\n" + rows("{i} {base} {before} {after} {j}\n"),
     "bpseq": f"#knot\n{BPSEQ}",
+    "bpseq with notes": "#knot\n" + BPSEQ.replace("1 G 9", "1 G 9" + " a" * 13),
     "bpseq CRW": "Filename: knot.bpseq\nOrganism: 16S thing\n" + rows(" {i}\t{base}  {j} \n\n"),
     "stockholm": "# STOCKHOLM 1.0\nknot GGAA-GGA\n#=GC SS_cons <<..<AA.\n\n"
     "knot -CCA.ACC\n#=GC SS_cons >>>...aa\n//\n",

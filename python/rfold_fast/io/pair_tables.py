@@ -37,9 +37,10 @@ class _Table:
     broken_row: Line | None = None
 
     def add_rows(self, rows: str, first_line: int, partner_column: int) -> None:
-        count, words = rows.count("\n"), rows.split()
-        width = len(words) // count
-        if len(words) != width * count or not "".join(words[1::width]).isalpha():
+        # NUL, which no input holds, marks the ends of rows: are they all as wide as the first?
+        count, words = rows.count("\n"), rows.replace("\n", " \0 ").split()
+        width = words.index("\0") + 1
+        if words[width - 1 :: width] != ["\0"] * count:
             width = partner_column + 1
             words = [word for row in rows.split("\n") for word in row.split()[:width]]
         self.lines += range(first_line, first_line + count)
