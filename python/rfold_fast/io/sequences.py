@@ -221,7 +221,7 @@ class SequenceParser:
         plain = (
             len(names) == len(headers) == marks.count("+")
             and all(names)
-            and list(map(len, sequences)) == list(map(len, qualities))
+            and list(map(len, sequences)) == list(map(len, map(str.strip, qualities)))
         )
         return end if plain and self._add_clean(names, sequences) else 0
 
