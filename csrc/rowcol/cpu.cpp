@@ -15,6 +15,9 @@ using namespace rowcol;
 constexpr int kBandRows = 128;
 constexpr std::size_t kCachedBytes = 2 << 20;
 
+// A pass that only reads skips the padding.
+enum class Pass { reads, writes };
+
 template <class T>
 class Walk {
   using Lanes = VectorLanes<T>;
@@ -75,7 +78,8 @@ class Walk {
   // Each base meets its partners in rising order, as Best::merge needs. Going down a band of rows
   // before moving right makes the mirror tiles follow each other in memory.
   template <class Visit>
-  RFOLD_INLINE void for_each_tile(int tiles, Visit visit) const {
+  RFOLD_INLINE void for_each_tile(Pass pass, Visit visit) const {
+    const int tiles = pass == Pass::reads ? occupied_ : tiles_;
     const bool symmetric = matrix().symmetric();
     const bool large = std::size_t(call_.size) * call_.size * sizeof(T) > kCachedBytes;
     const int height = symmetric ? kBandRows / kTile : 1;
@@ -83,7 +87,8 @@ class Walk {
       for (int column = symmetric ? band : 0; column < tiles; ++column) {
         const int end = min(band + height, symmetric ? column + 1 : tiles);
         for (int row = band; row < end; ++row) {
-          if (large && symmetric && column + 2 < tiles) prefetch(row * kTile, (column + 1) * kTile);
+          if (large && symmetric && column + 2 < tiles)
+            prefetch(pass, row * kTile, (column + 1) * kTile);
           visit(strips_[row], strips_[column]);
         }
       }
@@ -91,7 +96,7 @@ class Walk {
   }
 
   // The hardware follows neither a band's many rows nor the mirror's short runs.
-  RFOLD_INLINE void prefetch(int i, int j) const {
+  RFOLD_INLINE void prefetch(Pass pass, int i, int j) const {
     const auto both_tiles = [&](const T* cells, std::int64_t stride) RFOLD_INLINE_LAMBDA {
       const T *upper = cells + i * stride + j, *lower = cells + j * stride + i;
       for (int row = 0; row < kTile; ++row, upper += stride, lower += stride) {
@@ -103,11 +108,12 @@ class Walk {
     if (call_.operation == Operation::softmax_backward) {
       both_tiles(matrix().upstream(), call_.size);
     }
+    if (pass == Pass::writes) both_tiles(matrix().out(), call_.size);
   }
 
   void argmax() const {
     const Totals<Best<Lanes>> best(*this, {splat(T(call_.threshold)), splat(Int{-1})});
-    for_each_tile(occupied_, [&](const Strip& rows, const Strip& columns) {
+    for_each_tile(Pass::reads, [&](const Strip& rows, const Strip& columns) {
       find_best(matrix(), rows, columns,
                 [&](int side, int first, int across, const Best<Lanes>& part)
                     RFOLD_INLINE_LAMBDA { best.of(side, first).merge(part, across); });
@@ -121,7 +127,7 @@ class Walk {
 
   void write_norms() const {
     const Totals<ExpSum<Lanes>> sums(*this, ExpSum<Lanes>::empty());
-    for_each_tile(occupied_, [&](const Strip& rows, const Strip& columns) {
+    for_each_tile(Pass::reads, [&](const Strip& rows, const Strip& columns) {
       matrix().sum_exponentials(rows, columns, sums.sink());
     });
     for (int side = 0; side < call_.sides(); ++side) {
@@ -133,17 +139,17 @@ class Walk {
 
   void softmax() const {
     write_norms();
-    for_each_tile(tiles_, [&](const Strip& rows, const Strip& columns) {
+    for_each_tile(Pass::writes, [&](const Strip& rows, const Strip& columns) {
       matrix().write_probabilities(rows, columns);
     });
   }
 
   void softmax_backward() const {
     const Totals<Sum<Lanes>> means(*this, Sum<Lanes>::empty());
-    for_each_tile(occupied_, [&](const Strip& rows, const Strip& columns) {
+    for_each_tile(Pass::reads, [&](const Strip& rows, const Strip& columns) {
       matrix().sum_upstream(rows, columns, means.sink());
     });
-    for_each_tile(tiles_, [&](const Strip& rows, const Strip& columns) {
+    for_each_tile(Pass::writes, [&](const Strip& rows, const Strip& columns) {
       matrix().write_softmax_gradient(rows, columns, reinterpret_cast<const T*>(means.parts.get()));
     });
   }
@@ -159,7 +165,7 @@ class Walk {
     for (int base = 0; base < call_.pitch(); ++base) {
       matrix().prepare_target(base, weights.get(), targets.get());
     }
-    for_each_tile(tiles_, [&](const Strip& rows, const Strip& columns) {
+    for_each_tile(Pass::writes, [&](const Strip& rows, const Strip& columns) {
       matrix().write_loss_gradient(rows, columns, weights.get(), targets.get());
     });
   }

@@ -86,9 +86,8 @@ struct VectorLanes {
     // Adding this rounds to a whole number, which then sits, biased, in the lowest bits.
     constexpr T rounder = T(1.5) * (Int{1} << mantissa_bits) + bias;
     const Reals rounded = x * T(1.4426950408889634) + rounder, power = rounded - rounder;
-    // ln 2 in two parts, of which the first times `power` is exact.
-    const Reals rest = x - power * T(0.693359375) + power * T(2.1219444005469057e-4);
-    const Reals result = taylor<single ? 6 : 12>(rest) * Reals(Bits(rounded) << mantissa_bits);
+    const Reals rest = x - power * T(0.6931471805599453);
+    const Reals result = exp_near_zero(rest) * Reals(Bits(rounded) << mantissa_bits);
     return x < T(single ? -87 : -708) ? Reals{} : result;
   }
 
@@ -100,6 +99,16 @@ struct VectorLanes {
   }
 
  private:
+  // For |x| <= ln(2) / 2. The float32 polynomial is a minimax fit, within 1e-7 of exp.
+  static RFOLD_INLINE Reals exp_near_zero(Reals x) {
+    if constexpr (sizeof(T) == 8) {
+      return taylor<12>(x);
+    } else {
+      const Reals tail = (x * 0.00829032004f + 0.041897998f) * x + 0.166676366f;
+      return ((tail * x + 0.49999149f) * x + 0.999999707f) * x + 1;
+    }
+  }
+
   template <int degree, int term = 0, std::int64_t factorial = 1>
   static RFOLD_INLINE Reals taylor(Reals x) {
     if constexpr (term == degree) {

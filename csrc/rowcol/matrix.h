@@ -133,6 +133,10 @@ struct Matrix {
     return static_cast<const Element*>(call.upstream) + item * call.size * call.size;
   }
 
+  RFOLD_KERNEL_CODE Element* out() const {
+    return static_cast<Element*>(call.out) + item * call.size * call.size;
+  }
+
   // Cells beyond the matrix may hold anything; the mask removes them.
   RFOLD_KERNEL_CODE Tile load(const Element* matrix, std::int64_t stride, int i, int j) const {
     return lanes.load_tile(matrix + i * stride + j, stride, call.size - i, call.size - j);
@@ -147,8 +151,8 @@ struct Matrix {
   }
 
   RFOLD_KERNEL_CODE void store(int i, int j, const Tile& tile) const {
-    Element* corner = static_cast<Element*>(call.out) + (item * call.size + i) * call.size + j;
-    lanes.store_tile(corner, call.size, call.size - i, call.size - j, tile);
+    lanes.store_tile(out() + std::int64_t{i} * call.size + j, call.size, call.size - i,
+                     call.size - j, tile);
   }
 
   // Only tiles with i <= j are visited in a symmetric matrix, so each also stands for its mirror.

@@ -113,11 +113,8 @@ def row_col_cross_entropy(
 def _backend(scores: object) -> ModuleType:
     if isinstance(scores, np.ndarray):
         return arrays
-    if "torch" in sys.modules:
-        import torch
+    if "torch" in sys.modules and isinstance(scores, sys.modules["torch"].Tensor):
+        import rfold_fast.ops.tensors as tensors
 
-        if isinstance(scores, torch.Tensor):
-            import rfold_fast.ops.tensors as tensors
-
-            return tensors
+        return tensors
     raise InputError(f"scores must be a NumPy array or a torch tensor, not {type(scores).__name__}")

@@ -59,23 +59,26 @@ def backward(
     return _like(scores, gradient)
 
 
-# `size=` by keyword halves the time that torch takes to parse these calls.
+# Torch parses a plain tuple, given by keyword, in half the time.
 def empty_partners(scores: Tensor) -> Tensor:
-    return scores.new_empty(size=scores.shape[:-1], dtype=torch.int32)
+    return scores.new_empty(size=tuple(scores.shape)[:-1], dtype=torch.int32)
 
 
 def empty_forward(scores: Tensor, targets: Tensor | None, symmetry: int) -> tuple[Tensor, Tensor]:
+    shape = tuple(scores.shape)
     real = torch.float64 if scores.dtype == torch.float64 else torch.float32
-    norms = scores.new_empty(size=calls.norms_shape(scores.shape, symmetry), dtype=real)
+    norms = scores.new_empty(size=calls.norms_shape(shape, symmetry), dtype=real)
     if targets is None:
         return torch.empty_like(scores, memory_format=torch.contiguous_format), norms
-    return scores.new_empty(size=scores.shape[:-1], dtype=real), norms
+    return scores.new_empty(size=shape[:-1], dtype=real), norms
 
 
 def _on_device(scores: Tensor) -> bool:
-    if scores.is_cpu or scores.is_cuda:
-        return scores.is_cuda
-    raise InputError(f"scores must be on the CPU or a CUDA device, not on '{scores.device}'")
+    if scores.is_cpu:
+        return False
+    if not scores.is_cuda:
+        raise InputError(f"scores must be on the CPU or a CUDA device, not on '{scores.device}'")
+    return True
 
 
 def _readable(scores: Tensor) -> Tensor:

@@ -116,4 +116,6 @@ def _beside(scores: Tensor, values: Tensor) -> Tensor:
     """`values` on the device of `scores`. The host does not wait for a copy to a GPU."""
     if values.is_cpu and scores.is_cpu:
         return values
-    return values.to(scores.device, non_blocking=scores.is_cuda)
+    if values.is_cpu and scores.is_cuda:
+        return values.pin_memory().to(scores.device, non_blocking=True)
+    return values.to(scores.device)
