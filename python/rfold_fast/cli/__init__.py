@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 
 from rfold_fast.errors import RfoldError
@@ -10,10 +11,13 @@ from rfold_fast.errors import RfoldError
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    # A scheduler's SIGTERM unwinds like an error, which removes unfinished outputs.
+    earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         try:
             _run(arguments)
         finally:
+            signal.signal(signal.SIGTERM, earlier)
             sys.stdout.flush()
     except BrokenPipeError:
         # Python flushes again as it exits; give that somewhere to go.

@@ -38,12 +38,9 @@ def build(
             raise InputError("there is no sequence")
         check_bases(sequence)
         line = lines[1]
-        structure = Structure(sequence, pairs, name, **details)
+        return Structure(sequence, pairs, name, **details)
     except InputError as error:
         return BadRecord(line, name, str(error))
-    if isinstance(pairs, str) and not pairs.strip("()."):
-        structure._dot_bracket = pairs  # Deriving it again would double a conversion's time.
-    return structure
 
 
 def without_energy(title: str) -> str:
