@@ -104,3 +104,10 @@ def test_registered_operators_check_their_arguments():
     out, norms = registered.softmax(scores, bases(), None, rule)
     with pytest.raises(InputError, match="upstream must be"):
         registered.softmax_backward(out[0], norms, scores, bases(), None, rule)
+
+
+def test_forward_mode_is_refused_and_not_dropped():
+    with torch.autograd.forward_ad.dual_level():
+        dual = torch.autograd.forward_ad.make_dual(torch.ones(9, 9), torch.ones(9, 9))
+        with pytest.raises(NotImplementedError, match="jvp"):
+            ops.row_col_softmax(dual, "GGGAAACCC")

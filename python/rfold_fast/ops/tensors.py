@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from rfold_fast.errors import InputError
 from rfold_fast.ops import calls, registered, tensor_kernels
@@ -41,7 +42,8 @@ def _softmax(scores: Tensor, bases: Tensor, targets: Tensor | None, settings: Se
     out: Tensor
     if not _is_plain(scores, bases):
         out, _ = registered.softmax(scores, bases, targets, settings[:4])
-    elif scores.requires_grad:
+    elif scores.requires_grad or unpack_dual(scores).tangent is not None:
+        # This refuses forward mode, whose tangent the bare kernel would silently drop.
         out = _Softmax.apply(scores, bases, targets, settings)
     else:
         out, _ = tensor_kernels.forward(scores, bases, targets, settings)
