@@ -1,34 +1,64 @@
 """Fast RNA secondary structure prediction, genome scans and cysteine bonding states."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from rfold_fast.errors import InputError, MissingExtraError, RfoldError
+from rfold_fast.lazy import lazy_attributes
 from rfold_fast.structure import Record, Structure
 
 __version__ = "0.1.0"
 
-# Imported on first use, so that a fold starts without paying for the rest.
-_HOMES = {
-    "DHRF": "rfold_fast.dhrf",
-    "draw": "rfold_fast.drawing",
-    "fold": "rfold_fast.folding",
-    "fold_many": "rfold_fast.folding",
-    "load_model": "rfold_fast.models",
-    "predict_cysteines": "rfold_fast.cysteine",
-    "read_sequences": "rfold_fast.io",
-    "read_structures": "rfold_fast.io",
-    "scan": "rfold_fast.scanning",
-    "write_structures": "rfold_fast.io",
-}
+if TYPE_CHECKING:
+    from rfold_fast import ops
+    from rfold_fast.cysteine import predict_cysteines, predict_cysteines_many
+    from rfold_fast.dhrf import DHRF
+    from rfold_fast.drawing import draw
+    from rfold_fast.folding import fold, fold_many
+    from rfold_fast.io import read_reactivities, read_sequences, read_structures, write_structures
+    from rfold_fast.models import load_model
+    from rfold_fast.scanning import scan
+else:
+    __getattr__ = lazy_attributes(
+        globals(),
+        {
+            "DHRF": "dhrf",
+            "draw": "drawing",
+            "fold": "folding",
+            "fold_many": "folding",
+            "io": "io",
+            "load_model": "models",
+            "ops": "ops",
+            "predict_cysteines": "cysteine",
+            "predict_cysteines_many": "cysteine",
+            "read_reactivities": "io",
+            "read_sequences": "io",
+            "read_structures": "io",
+            "scan": "scanning",
+            "write_structures": "io",
+        },
+    )
 
-if not TYPE_CHECKING:
+__all__ = [
+    "DHRF",
+    "InputError",
+    "MissingExtraError",
+    "Record",
+    "RfoldError",
+    "Structure",
+    "draw",
+    "fold",
+    "fold_many",
+    "load_model",
+    "ops",
+    "predict_cysteines",
+    "predict_cysteines_many",
+    "read_reactivities",
+    "read_sequences",
+    "read_structures",
+    "scan",
+    "write_structures",
+]
 
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'rfold_fast' has no attribute '{name}'")
-        value = globals()[name] = getattr(import_module(_HOMES[name]), name)
-        return value
 
-
-__all__ = ["InputError", "MissingExtraError", "Record", "RfoldError", "Structure"]
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
