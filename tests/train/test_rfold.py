@@ -45,9 +45,11 @@ def test_each_recipe_learns(train, tmp_path, recipe, records, epochs):
     ["inputs ufold", "inputs concat", "inputs ensemble", "decoder e2efold", "decoder sigmoid"],
 )
 def test_ablations_train_and_are_scored(train, tmp_path, variant):
+    with (tmp_path / "known.tsv").open("a") as file:
+        file.write("unrelated\tf2\tGGGAAACCC\t(((...)))\n")
     run = train(f"-o w --width 2 --epochs 1 --{variant} --hold-out f1 --test known.tsv")
     assert "training on 1 structures, validating on 1" in run.err
-    assert run.out.splitlines()[1].startswith("known.tsv\t2\t")
+    assert run.out.splitlines()[1].startswith("known.tsv\t3\t")
     setting, value = variant.split()
     assert read_weights(tmp_path / "w").settings[setting] == value
 

@@ -29,7 +29,8 @@ def command(
     hold_out: Annotated[
         str | None,
         typer.Option(
-            metavar="REGEX", help="Validate on the families so named, and do not train on them."
+            metavar="REGEX",
+            help="Validate on the families so named; train on neither them nor close relatives.",
         ),
     ] = None,
     test: Annotated[

@@ -2,19 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
 from rfold_fast.alphabet import encode
 from rfold_fast.models.rfold.dataset import Example
 from rfold_fast.models.rfold.network import padded_size
+from rfold_fast.structure import Structure
 
 _BATCH_CELLS = 1 << 16
 _MOST_MUTATIONS = 0.3
+_RELATIVES_SHARE = 18
 _PAIRS = encode("GCCGAUUAGUUG").reshape(-1, 2)
 # Roughly their shares in natural RNA.
 _PAIR_SHARES = (0.29, 0.27, 0.17, 0.17, 0.05, 0.05)
 _UNPAIRED_SHARES = (0.36, 0.18, 0.2, 0.26)
+
+
+def without_relatives(pool: list[Structure], held_out: list[Structure]) -> list[Structure]:
+    """Drops what shares a long stretch with a held-out sequence: its family by another name."""
+
+    def stretches(known: Structure) -> Iterator[bytes]:
+        bases = encode(known.sequence).tobytes()
+        return (
+            bases[end - _RELATIVES_SHARE : end] for end in range(_RELATIVES_SHARE, len(bases) + 1)
+        )
+
+    seen = {stretch for known in held_out for stretch in stretches(known)}
+    return [known for known in pool if seen.isdisjoint(stretches(known))]
 
 
 def short_first_batches(

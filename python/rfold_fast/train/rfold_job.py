@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import torch
@@ -25,6 +26,7 @@ from rfold_fast.models.rfold.network import FULL_WIDTH, MAX_LENGTH
 from rfold_fast.models.rfold.runtime import torch_device, torch_threads
 from rfold_fast.structure import Structure
 from rfold_fast.train.rfold import Plan, Trainer, checkpoint_path
+from rfold_fast.train.rfold_data import without_relatives
 from rfold_fast.train.rfold_recipes import RECIPES
 from rfold_fast.weights import shipped_path
 
@@ -130,11 +132,14 @@ class Job:
             # By sequence, so that duplicates fall on one side.
             split = not validation and len(pool) >= _ENOUGH_TO_SPLIT
             held = [split and zlib.crc32(x.sequence.encode()) % _VALIDATE_ONE_IN == 0 for x in pool]
-        if all(held):
-            raise InputError("no structure is left to train on")
+        training = [known for known, out in zip(pool, held, strict=True) if not out]
         if any(held):
-            validation.append([known for known, out in zip(pool, held, strict=True) if out])
-        return [known for known, out in zip(pool, held, strict=True) if not out], validation
+            validation.append(list(compress(pool, held)))
+        if self.hold_out is not None:
+            training = without_relatives(training, validation[-1])
+        if not training:
+            raise InputError("no structure is left to train on")
+        return training, validation
 
     def _print_scores(self, tests: dict[Path, list[Structure]]) -> None:
         predictor = load_predictor(self.output, self.device)

@@ -75,6 +75,9 @@ class RFold(nn.Module):
     def forward(self, bases: Tensor) -> Tensor:
         with torch.autocast(bases.device.type, enabled=False):
             maps = self.inputs(bases)
+        return self.score_maps(maps)
+
+    def score_maps(self, maps: Tensor) -> Tensor:
         raw: Tensor = self.readout(self.unet(maps).permute(0, 2, 3, 1))[..., 0].float()
         if isinstance(self.inputs, EnsembleFeatures):
             return self.inputs.log_probabilities(maps) + (raw + raw.mT) / 2

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -118,6 +120,29 @@ class Predictor:
                     probabilities = None if maps is None else maps[row]
                     results[index] = _structure(records[index], found[row], probabilities, options)
         return [results[index] for index in range(len(records))]
+
+    @torch.no_grad()
+    def stage_seconds(self, sequence: str, options: FoldOptions) -> dict[str, float]:
+        self._check(Record("", sequence), options)
+        device = self.network.device
+
+        def now() -> float:
+            if device.type == "cuda":
+                torch.cuda.synchronize(device)
+            return time.perf_counter()
+
+        with torch_threads(options.threads):
+            laps = [now()]
+            bases = pad_batch([sequence]).to(device)
+            maps = self.network.inputs(bases)
+            laps.append(now())
+            with computing_in(self.dtype, device):
+                scores = self.network.score_maps(maps)
+            laps.append(now())
+            self.decoder.pairs(scores, bases, self.threshold)
+            laps.append(now())
+        seconds = (end - start for start, end in pairwise(laps))
+        return dict(zip(("input", "network", "decode"), seconds, strict=True))
 
     def _decoder_for(self, options: FoldOptions) -> RowCol:
         for name in _ENSEMBLE_OPTIONS:
