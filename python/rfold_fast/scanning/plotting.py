@@ -10,6 +10,7 @@ import numpy as np
 import pybigtools
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from numpy.typing import NDArray
 
@@ -25,6 +26,13 @@ from rfold_fast.scanning.settings import STRAND_NAMES
 from rfold_fast.structure import Structure
 
 _COLORS = {"+": "#b2182b", "-": "#2166ac"}
+_LEGEND: Any = {
+    "loc": "lower right",
+    "bbox_to_anchor": (1, 1),
+    "ncols": 3,
+    "frameon": False,
+    "fontsize": 8,
+}
 _MOST_BINS = 1500
 _WIDEST_WITH_ARCS = 10_000
 
@@ -115,7 +123,7 @@ def _draw_zscores(axes: Axes, view: _View, strands: list[str], cutoff: float) ->
         axes.stairs(values, edges, baseline=None, label=label, **style)
     axes.axhline(0, color=FAINT, linewidth=0.5)
     axes.axhline(cutoff, color=INK, linewidth=0.6, linestyle="--", label="cut-off")
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, fontsize=8)
+    axes.legend(**_LEGEND)
     axes.set_ylabel("z-score" if view.end - view.start <= _WIDEST_WITH_ARCS else "lowest z-score")
 
 
@@ -156,6 +164,9 @@ def _draw_pairs(
             pairs = _pairs_of([hit for hit in hits if hit["strand"] == strand])
         draw_arcs(axes, pairs, colors, below=strand == "-", linewidth=0.6)
         tallest = np.diff(pairs).max(initial=2 * tallest) / 2
+    if has_pairs:
+        keys = [Line2D([], [], color=CONFIDENCE(p), label=f"p ≥ {p}") for p in ARC_PROBABILITIES]
+        axes.legend(handles=keys, **_LEGEND)
     axes.axhline(0, color=FAINT, linewidth=0.5)
     low, high = (tallest * (1.25 if strand in strands else 0.02) for strand in "-+")
     axes.set(ylim=(-low, high), ylabel="hits and pairs")

@@ -31,6 +31,7 @@ class Settings:
     step: int = 10
     strand: str = "both"
     cutoff: float = -6.0
+    """The mildest with under 5% false discoveries in E. coli; see benches/scan_accuracy.py."""
     accessibility: int = 0
     pairs: bool = False
     shuffles: int = 0
