@@ -185,7 +185,9 @@ def cluster(tmp_path):
             process.wait()
 
 
-def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(planted, tmp_path, cluster, monkeypatch):
+def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(
+    planted, tmp_path, cluster, monkeypatch
+):
     monkeypatch.setattr("rfold_fast.scanning.workers._CONNECT_SECONDS", 5)
     address, (scheduler, worker, _) = cluster
 
