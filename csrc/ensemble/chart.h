@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "cuda/portable.h"
 #include "ensemble/parameters.h"
 #include "parallel/buffer.h"
 
@@ -19,6 +20,9 @@ struct Evidence {
   float borders = 1;         // for each loop that its pair borders, other than within a helix
   float partner_weight = 1;  // replaces opens·closes for the pair with `partner`
   std::int32_t partner = -1;
+
+  // The base must pair, but has no given partner.
+  RFOLD_PORTABLE bool is_open_demand() const { return unpaired == 0 && partner < 0; }
 };
 
 struct Problem {
@@ -28,6 +32,14 @@ struct Problem {
   const Evidence* evidence;  // one per base, or null
   bool keep;                 // also store what sampling, accessibility and training read
 };
+
+// A suffix that holds such a base but not the partner that it needs has no weight to scale by, so
+// the scales are then taken from a first pass in which the base is free.
+inline bool has_open_demand(const Problem& problem) {
+  return problem.evidence &&
+         std::any_of(problem.evidence, problem.evidence + problem.length,
+                     [](const Evidence& base) { return base.is_open_demand(); });
+}
 
 // Rows are done in blocks. One power of two per block, on its last base, keeps values in range.
 inline constexpr int kBlock = 16;
@@ -104,7 +116,7 @@ struct Chart : Problem {
   T get(Matrix which, int i, int j) const {
     return j - i >= kMinSpan && j - i <= span ? at(which, i, j) : 0;
   }
-  int last_partner(int i) const { return std::min(length - 1, i + span); }
+  RFOLD_PORTABLE int last_partner(int i) const { return std::min(length - 1, i + span); }
   Evidence evidence_of(int base) const { return evidence ? evidence[base] : Evidence{}; }
 
   // Points the chart at `memory`, aligned to 64, and returns the bytes it needs. Null only counts.
@@ -157,5 +169,27 @@ struct Chart : Problem {
     return used;
   }
 };
+
+struct Range {
+  int from = 0, to = 0;
+};
+
+// The positions in a range that can pair with one base.
+struct Mates {
+  const std::int32_t* first = nullptr;
+  const std::int32_t* last = nullptr;
+
+  RFOLD_PORTABLE const std::int32_t* begin() const { return first; }
+  RFOLD_PORTABLE const std::int32_t* end() const { return last; }
+  RFOLD_PORTABLE int size() const { return static_cast<int>(last - first); }
+};
+
+template <class T>
+RFOLD_PORTABLE Mates mates_of(const Chart<T>& chart, int base, Range range) {
+  const int code = chart.bases[base].code;
+  if (code == kOtherBase || range.from >= range.to) return {};
+  const std::int32_t* all = chart.mates[code];
+  return {all + chart.bases[range.from].rank[code], all + chart.bases[range.to].rank[code]};
+}
 
 }  // namespace rfold::ensemble

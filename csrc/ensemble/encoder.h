@@ -1,29 +1,32 @@
 // From bases to the table indices and the per-base factors that the passes read.
 #pragma once
 
-#include "ensemble/chart.h"
-#include "simd/vec.h"
+#include "ensemble/cell.h"
 
 namespace rfold::RFOLD_LEVEL {
 
-using namespace ensemble;
+// 1 if `code`, which is no unknown base, can pair with `other`.
+RFOLD_KERNEL_CODE int is_mate(int code, int other) {
+  constexpr unsigned kMates = 0x05'0a'04'08;
+  return kMates >> (8 * code + other) & 1;
+}
 
+// Encodes a range of the bases, and takes `rank` from its start to its end.
 template <class T>
-void encode(Chart<T>& chart) {
+RFOLD_KERNEL_CODE void encode_bases(const Chart<T>& chart, Range range, std::int32_t (&rank)[4]) {
   const int length = chart.length;
   const std::uint8_t* codes = chart.codes;
   const Weights<T>& weights = *chart.weights;
   // As a neighbour, an unknown base or the end of the sequence reads as A.
-  const auto letter = [&](int t) { return t < length ? codes[t] & 3 : 0; };
+  const auto letter = [&](int t) { return t >= 0 && t < length ? codes[t] & 3 : 0; };
 
   unsigned around = 0;  // two bits a base, with t + 4 lowest
-  for (int t = 0; t < 4; ++t) around = around << 2 | letter(t);
+  for (int t = range.from - 4; t < range.from + 4; ++t) around = around << 2 | letter(t);
   const auto mer = [&](int first, int size) {
     return around >> 2 * (5 - first - size) & ((1u << 2 * size) - 1);
   };
-  std::int32_t rank[4] = {};
 
-  for (int t = 0; t < length; ++t) {
+  for (int t = range.from; t < range.to; ++t) {
     around = around << 2 | letter(t + 4);
 
     Base base;
@@ -35,12 +38,15 @@ void encode(Chart<T>& chart) {
     base.inward = mer(0, 3);
     base.outward = mer(-2, 3);
     base.hairpin = mer(0, 5);
-    for (int w = 0; w < kWindows; ++w) base.window[w] = mer(kWindowStarts[w], 4);
+    unroll<kWindows>([&](auto w) RFOLD_LAMBDA {
+      constexpr int start = kWindowStarts[w];
+      base.window[w] = mer(start, 4);
+    });
     for (int code = 0; code < 4; ++code) {
       base.rank[code] = rank[code];
-      chart.mates[code][rank[code]] = t;
-      static constexpr unsigned kMates[] = {0b1000, 0b0100, 0b1010, 0b0101};
-      rank[code] += kMates[code] >> base.code & 1;
+      // The CPU saves a branch by writing ahead. On the GPU that is another thread's place.
+      if (kLanes<T> > 1 || is_mate(code, base.code)) chart.mates[code][rank[code]] = t;
+      rank[code] += is_mate(code, base.code);
     }
     chart.bases[t] = base;
 
@@ -54,11 +60,16 @@ void encode(Chart<T>& chart) {
       chart.features[t][kFlankRoles + role] *= chart.evidence[t].borders;
     }
   }
-  for (int t = length; t <= chart.padded; ++t) {
+}
+
+// Fills the chart's padding, and one base more, with unknown bases.
+template <class T>
+RFOLD_KERNEL_CODE void encode_end(const Chart<T>& chart, const std::int32_t (&rank)[4]) {
+  for (int t = chart.length; t <= chart.padded; ++t) {
     chart.bases[t] = Base{};
     chart.bases[t].code = kOtherBase;
-    std::copy_n(rank, 4, chart.bases[t].rank);
-    if (t < chart.padded) std::fill_n(chart.features[t], kFeatures, T{0});
+    for (int code = 0; code < 4; ++code) chart.bases[t].rank[code] = rank[code];
+    for (int slot = 0; t < chart.padded && slot < kFeatures; ++slot) chart.features[t][slot] = 0;
   }
 }
 

@@ -9,10 +9,6 @@
 
 namespace rfold::RFOLD_LEVEL {
 
-// Scaled values past this, or below its inverse, mean that others have left the type's range.
-template <class T>
-inline constexpr T kSafeRange = sizeof(T) == 4 ? 1e28 : 1e290;
-
 template <class T, bool keep>
 class Inside {
  public:
@@ -29,8 +25,6 @@ class Inside {
   struct PairCarry {
     Delay<T, kRight> stack, bulge_left, bulge_right, mismatch, multi;
   };
-
-  static bool is_safe(T value) { return value < kSafeRange<T> && value > 1 / kSafeRange<T>; }
 
   void fill(Tile tile, Progress& progress) {
     // The branch ends that every row has, and whose next rows are in finished blocks.
@@ -68,9 +62,8 @@ class Inside {
   void start_block(int block) {
     const int end = block + kBlock;
     if (rescale_) {
-      const bool safe = is_safe(chart_.suffix[end]);
-      const int exponent = safe ? -std::ilogb(chart_.suffix[end]) : 0;
-      in_range_ &= safe;
+      const int exponent = exponent_for(chart_.suffix[end]);
+      in_range_ &= is_safe(chart_.suffix[end]);
       std::fill(chart_.scale + block, chart_.scale + end, T{1});
       chart_.scale[end - 1] = std::scalbn(T{1}, exponent);
       chart_.exponent += exponent;
@@ -120,43 +113,33 @@ class Inside {
 
   RFOLD_INLINE void fill_pairs(int i, Strip strip, const Vec<T>* interior) {
     const Row<T> row(chart_, i, strip.first);
-    const T* skips = chart_.skip + i;
-    const T skip = skips[0], next_skip = skips[1], least_hairpin = skips[1] * skips[2] * skips[3];
+    const RowSkips<T> skips(chart_.skip + i);
     const int block = i & -kBlock;
     T* paired_row = &chart_.at(kPaired, i, strip.first);
     T* branch_row = &chart_.at(kBranches, i, strip.first);
     T* near_row = chart_.near[i];
     Vec<T> exterior_sum = exterior_[i - block];
-    sweep<kRight>(
-        chart_, i, strip, pairs_,
-        [&](PairCarry& carry, Column<T>& column, int j, int v) RFOLD_LAMBDA {
-          Pending<T, kRight>& below = column.inside;
-          const auto weight = [&](auto role) RFOLD_LAMBDA { return row.weight(role, column, j); };
-          const Vec<T> inner = carry.stack(below.pair[0]);
-          const Vec<T> lower = carry.bulge_left(below.pair[1]);
-          below.extra = row.spans(j) == kMinSpan ? splat(least_hairpin) : below.extra * next_skip;
-          const Vec<T> hairpin = weight(role<kHairpin>) * below.extra;
-          const Vec<T> continued =
-              weight(role<kStack>) * inner + weight(role<kBulgeLeft>) * lower +
-              weight(role<kBulgeRight>) * carry.bulge_right(inner * column.skip) +
-              weight(role<kMismatch>) * carry.mismatch(lower * column.skip);
-          const Vec<T> loops = hairpin + weight(role<kMultiClose>) * carry.multi(below.two) +
-                               weight(role<kInteriorClose>) * interior[v];
-          const Vec<T> paired = weight(role<kPair>) * (continued + loops);
-          const Vec<T> exterior = paired * weight(role<kExterior>);
-
-          below.interior[0] = paired * weight(role<kInteriorInner>);
-          below.pair[1] = below.pair[0] * skip;
-          below.pair[0] = paired;
-          exterior_sum += exterior * column.suffix;
-          if (j < block + kBlock) store(near_row + (j - block), exterior);
-          store(paired_row + v * kLanes<T>, paired);
-          store(branch_row + v * kLanes<T>, paired * weight(role<kBranch>));
-          if constexpr (keep) {
-            store(&chart_.at(kHairpinLoop, i, j), hairpin);
-            store(&chart_.at(kInner, i, j), below.interior[0]);
-          }
-        });
+    sweep<kRight>(chart_, i, strip, pairs_,
+                  [&](PairCarry& carry, Column<T>& column, int j, int v) RFOLD_LAMBDA {
+                    Pending<T, kRight>& below = column.inside;
+                    const Vec<T> next = carry.stack(below.pair[0]),
+                                 lower = carry.bulge_left(below.pair[1]);
+                    const Fillings<T> inner{next,
+                                            lower,
+                                            carry.bulge_right(next * column.skip),
+                                            carry.mismatch(lower * column.skip),
+                                            carry.multi(below.two),
+                                            interior[v]};
+                    const InsideCell<T> cell = inside_cell<T>(row, skips, column, j, inner, below);
+                    exterior_sum += cell.exterior * column.suffix;
+                    if (j < block + kBlock) store(near_row + (j - block), cell.exterior);
+                    store(paired_row + v * kLanes<T>, cell.paired);
+                    store(branch_row + v * kLanes<T>, cell.branch);
+                    if constexpr (keep) {
+                      store(&chart_.at(kHairpinLoop, i, j), cell.hairpin);
+                      store(&chart_.at(kInner, i, j), below.interior[0]);
+                    }
+                  });
     exterior_[i - block] = exterior_sum;
   }
 

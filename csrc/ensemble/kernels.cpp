@@ -11,7 +11,11 @@ const Kernels<T>& ensemble_kernels() {
   static constexpr Kernels<T> kernels{
       kVectorBytes,
       sizeof(Column<T>),
-      encode<T>,
+      [](Chart<T>& chart) {
+        std::int32_t rank[4] = {};
+        encode_bases(chart, {0, chart.length}, rank);
+        encode_end(chart, rank);
+      },
       [](Chart<T>& chart, bool rescale) {
         return chart.keep ? Inside<T, true>(chart, rescale).run()
                           : Inside<T, false>(chart, rescale).run();

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "ensemble/parameters.h"
+#include "ensemble/unroll.h"
 #include "simd/vec.h"
 
 #if defined(__AVX2__)
@@ -110,16 +111,6 @@ struct Choices<float> {
   }
 };
 #endif
-
-// body(std::integral_constant<int, 0>) ... body(<count - 1>), so that arrays stay in registers.
-template <int count, class Body>
-RFOLD_INLINE void unroll(Body&& body) {
-  [&]<int... index>(std::integer_sequence<int, index...>) __attribute__((always_inline)) {
-    (body(std::integral_constant<int, index>{}), ...);
-  }(std::make_integer_sequence<int, count>{});
-}
-
-#define RFOLD_LAMBDA __attribute__((always_inline))
 
 // The sums of the lanes of `count` vectors, in the first `count` lanes of one.
 template <int count, class V>

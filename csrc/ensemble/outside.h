@@ -123,34 +123,26 @@ class Outside {
         chart_, i, strip, pairs_,
         [&](PairCarry& carry, Column<T>& column, int j, int v) RFOLD_LAMBDA {
           Pending<T, kLeft>& above = column.outside;
-          const auto weight = [&](auto role) RFOLD_LAMBDA { return row.weight(role, column, j); };
           const Vec<T> branch = trails[v] + splits[v];
-          const Vec<T> exterior = weight(role<kExterior>) * prefix;
-          const Vec<T> paired = above.pair[0] + exterior * column.suffix +
-                                weight(role<kInteriorInner>) * interior[v] +
-                                weight(role<kBranch>) * branch;
-          const Vec<T> filling = weight(role<kPair>) * paired;
-          const Vec<T> inside = load(paired_row + v * kLanes<T>);
-          store(probability_row + v * kLanes<T>, paired * inside);
-          total += filling + above.two;
+          const OutsideCell<T> cell = outside_cell<T>(row, prefix, column, j, branch, interior[v],
+                                                      load(paired_row + v * kLanes<T>), above);
+          store(probability_row + v * kLanes<T>, cell.probability);
+          total += cell.filling + above.two;
           if constexpr (keep) {
             store(&chart_.at(kInnerOut, i, j), interior[v]);
             store(&chart_.at(kMultiOneOut, i, j), above.one);
             store(&chart_.at(kTrailOut, i, j), trails[v]);
             store(&chart_.at(kBranchesOut, i, j), branch);
-            store(&chart_.at(kFillingOut, i, j), filling);
+            store(&chart_.at(kFillingOut, i, j), cell.filling);
           }
 
-          const Vec<T> bulged = carry.bulge_right(filling * weight(role<kBulgeRight>));
-          const Vec<T> mismatched = carry.mismatch(filling * weight(role<kMismatch>));
-          above.pair[0] = carry.stack(filling * weight(role<kStack>) + bulged * column.skip) +
-                          above.pair[1] * skip;
-          above.pair[1] =
-              carry.bulge_left(filling * weight(role<kBulgeLeft>) + mismatched * column.skip);
-          above.interior[0] = filling * weight(role<kInteriorClose>);
-          above.one = above.one * loose + carry.open_ended(above.interior[0]) * open_ended;
-          above.two = above.two * loose + carry.multi(filling * weight(role<kMultiClose>));
-          above.extra += exterior * inside;
+          const Fillings<T>& inward = cell.inward;
+          const Vec<T> bulged = carry.bulge_right(inward.bulge_right);
+          const Vec<T> mismatched = carry.mismatch(inward.mismatch);
+          const Arrivals<T> arrived{carry.stack(inward.stack + bulged * column.skip),
+                                    carry.bulge_left(inward.bulge_left + mismatched * column.skip),
+                                    carry.open_ended(inward.interior), carry.multi(inward.multi)};
+          descend<T>(above, arrived, skip, loose, open_ended);
         });
     total_ = total;
   }

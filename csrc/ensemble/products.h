@@ -8,28 +8,6 @@
 
 namespace rfold::RFOLD_LEVEL {
 
-struct Range {
-  int from = 0, to = 0;
-};
-
-// The positions in a range that can pair with one base.
-struct Mates {
-  const std::int32_t* first = nullptr;
-  const std::int32_t* last = nullptr;
-
-  const std::int32_t* begin() const { return first; }
-  const std::int32_t* end() const { return last; }
-  int size() const { return static_cast<int>(last - first); }
-};
-
-template <class T>
-RFOLD_INLINE Mates mates_of(const Chart<T>& chart, int base, Range range) {
-  const int code = chart.bases[base].code;
-  if (code == kOtherBase || range.from >= range.to) return {};
-  const std::int32_t* all = chart.mates[code];
-  return {all + chart.bases[range.from].rank[code], all + chart.bases[range.to].rank[code]};
-}
-
 // Calls body(std::integral_constant<int, count>) for a count of 1 to `most`.
 template <int most, class Body>
 RFOLD_INLINE void with_constant(int count, Body&& body) {

@@ -91,18 +91,11 @@ double log_z(const Chart<T>& chart) {
   return std::log(double{chart.suffix[0]}) - chart.exponent * std::numbers::ln2;
 }
 
-// True if a base must pair but has no given partner.
-inline bool has_open_demand(const Problem& problem) {
-  return problem.evidence &&
-         std::any_of(problem.evidence, problem.evidence + problem.length,
-                     [](const Evidence& base) { return base.unpaired == 0 && base.partner < 0; });
-}
-
 // The evidence with every demand to pair turned into a mere factor.
 inline std::vector<Evidence> relax(const Problem& problem, float unpaired) {
   std::vector<Evidence> relaxed(problem.evidence, problem.evidence + problem.length);
   for (Evidence& base : relaxed) {
-    if (base.unpaired == 0 && base.partner < 0) base.unpaired = unpaired;
+    if (base.is_open_demand()) base.unpaired = unpaired;
   }
   return relaxed;
 }
@@ -120,7 +113,6 @@ bool solve_in(const Context& context, const Problem& problem, Use& use, Peek& pe
           context.workspace.chart.hold(lay_out(chart, context.level, nullptr)));
   kernels.encode(chart);
   context.finished(kEncode);
-  // A suffix that holds a base but not the partner that it needs has no weight to scale by.
   const bool borrow_scales = has_open_demand(problem);
   if (borrow_scales) {
     const std::vector<Evidence> relaxed = relax(problem, 1);

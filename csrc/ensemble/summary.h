@@ -79,7 +79,7 @@ void sum_windows(const Chart<T>& chart, const std::int32_t* starts, int count, i
         const Row<T> row(chart, i, std::max(first, panel));
         for (int j = std::max(first, panel); j <= std::min(last, panel + kPanel<T> - 1);
              j += kLanes<T>) {
-          store(weights + (j - first), row.weight(role<kExterior>, column_at(chart, j), j) *
+          store(weights + (j - first), row.template weight<kExterior>(column_at(chart, j), j) *
                                            load(&chart.at(kPaired, i, j)));
         }
       }
