@@ -32,6 +32,7 @@ endforeach()
 
 # Without fused multiply-adds, a score has the same bits in each pass that computes it.
 list(APPEND flags -std=c++20 -O2 -DNDEBUG --fmad=false --threads=0 --shared --cudart=static
+  --expt-relaxed-constexpr
   -Xcompiler=-fPIC,-fvisibility=hidden,-Wall,-Wextra -Xlinker=--exclude-libs=ALL,--strip-all)
 if(NOT DEFINED ENV{NVCC_CCBIN})
   list(APPEND flags -ccbin=${CMAKE_CXX_COMPILER})

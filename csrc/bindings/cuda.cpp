@@ -1,21 +1,14 @@
 #include "rowcol/cuda.h"
 
+#include "bindings/cuda_failure.h"
 #include "bindings/rowcol_call.h"
 #include "cuda/errors.h"
+#include "ensemble/device.h"
 
 namespace py = pybind11;
 using namespace rfold;
 
 namespace {
-
-void translate(std::exception_ptr thrown) {
-  try {
-    if (thrown) std::rethrow_exception(thrown);
-  } catch (const cuda::Error& error) {
-    const char* kind = error.code == cudaErrorMemoryAllocation ? "CudaMemoryError" : "CudaError";
-    py::set_error(py::module_::import("rfold_fast.cuda").attr(kind), error.what());
-  }
-}
 
 py::list devices() {
   int count = 0;
@@ -33,8 +26,9 @@ py::list devices() {
 }  // namespace
 
 PYBIND11_MODULE(_cuda, module) {
-  py::register_local_exception_translator(translate);
+  py::register_local_exception_translator(cuda::translate_failure);
   module.def("devices", devices);
+  module.attr("OPEN_ENSEMBLE") = py::capsule(reinterpret_cast<void*>(&ensemble::open_device));
   module.def("row_col_workspace", [](int operation, const py::tuple& settings,
                                      const py::tuple& layout, const py::tuple& buffers) {
     return rowcol::workspace_bytes(rowcol::read_call(operation, settings, layout, buffers));

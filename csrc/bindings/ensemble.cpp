@@ -1,3 +1,4 @@
+#include "bindings/cuda_failure.h"
 #include "bindings/ensemble_arrays.h"
 #include "bindings/ensemble_threads.h"
 
@@ -21,6 +22,14 @@ class Engine {
     if (letter_codes.size() != 256) throw std::invalid_argument("expected a code for each byte");
   }
 
+  // From now on, all but `counts` runs on a GPU. `opener` holds the CUDA module's open_device.
+  void move_to_device(const py::capsule& opener, const Array<float>& log_weights, int index) {
+    const auto open = reinterpret_cast<decltype(&open_device)>(opener.get_pointer());
+    device_.reset(open(checked(log_weights), index));
+  }
+
+  std::size_t device_charts() const { return device_ ? device_->charts.load() : 0; }
+
   py::list fold(const py::list& sequences, const py::object& evidence,
                 const Request& request) const {
     const Level level = active_level();
@@ -41,10 +50,15 @@ class Engine {
     }
     const int workers = std::max<std::size_t>(
         1, std::min({items.size(), request.max_memory / largest, std::size_t(request.threads)}));
-    run(model_, level, items.size(), workers, request.threads, cells,
-        [&](std::size_t index, const Context& context) {
-          fold_one(items[index], request, context);
-        });
+    if (device_) {
+      run_once(request.threads, request.max_memory, cells,
+               [&](const Context& context) { fold_together(items, request, context); });
+    } else {
+      run(model_, level, items.size(), workers, request.threads, cells,
+          [&](std::size_t index, const Context& context) {
+            fold_one(items[index], request, context);
+          });
+    }
 
     py::list results(items.size());
     for (std::size_t index = 0; index < items.size(); ++index) {
@@ -53,35 +67,38 @@ class Engine {
     return results;
   }
 
-  py::object profile(const Array<std::uint8_t>& codes, int max_span,
-                     const Array<std::int32_t>& window_starts, int window, int accessibility,
-                     double least_probability) const {
-    const Problem problem = problem_of(codes, max_span, accessibility > 0);
-    const std::int32_t* starts = window_starts.data();
-    const int windows = window_starts.size();
-    if (accessibility < 0 || window < 1 || !std::is_sorted(starts, starts + windows) ||
-        (windows && (starts[0] < 0 || starts[windows - 1] > problem.length - window))) {
-      throw std::invalid_argument("windows must ascend and lie within the sequence");
+  py::list profiles(const std::vector<Piece>& pieces, int max_span, int accessibility,
+                    double least_probability) const {
+    if (accessibility < 0) throw std::invalid_argument("a count is negative");
+    std::vector<Job> jobs;
+    double cells = 0;
+    for (const Piece& piece : pieces) {
+      cells += cells_of(jobs.emplace_back(job_of(piece, max_span, accessibility > 0)));
     }
-    std::optional<Details> details;
-    run(model_, active_level(), 1, 1, 1, cells_of(problem),
-        [&](std::size_t, const Context& context) {
-          details = ensemble::profile(context, problem,
-                                      {starts, windows, window, accessibility, least_probability});
-        });
-    return details ? py::object(to_dict(std::move(*details))) : py::none();
+    std::vector<std::optional<Details>> found;
+    run_once(1, SIZE_MAX, cells, [&](const Context& context) {
+      found = profile_each(context, std::move(jobs), {accessibility, least_probability});
+    });
+    py::list results;
+    for (auto& details : found) {
+      results.append(details ? py::object(to_dict(std::move(*details))) : py::none());
+    }
+    return results;
   }
 
   std::array<double, kStages> stage_seconds(const Array<std::uint8_t>& codes,
                                             const Request& request) const {
     const Problem problem = problem_of(codes, request.max_span, request.keeps());
     Stopwatch stopwatch;
-    run(model_, active_level(), 1, 1, request.threads, cells_of(problem),
-        [&](std::size_t, Context context) {
-          context.stopwatch = &stopwatch;
-          stopwatch.start();
-          ensemble::fold(context, problem, request);
-        });
+    run_once(request.threads, request.max_memory, cells_of(problem), [&](Context context) {
+      context.stopwatch = &stopwatch;
+      stopwatch.start();
+      if (device_) {
+        fold_each(context, {&problem, 1}, request);
+      } else {
+        ensemble::fold(context, problem, request);
+      }
+    });
     return stopwatch.seconds;
   }
 
@@ -152,21 +169,57 @@ class Engine {
     }
   }
 
+  // Calls job(context) once, with the device if there is one.
+  template <class Work>
+  void run_once(int threads, std::size_t max_memory, double cells, Work&& job) const {
+    run(model_, active_level(), 1, 1, threads, cells, [&](std::size_t, Context context) {
+      context.device = device_.get();
+      context.device_memory = max_memory;
+      job(context);
+    });
+  }
+
+  // Gives the item its codes, or else a refusal.
+  bool read_letters(Item& item, std::uint8_t* codes) const {
+    const char *letters = item.letters, *table = letter_codes_.data();
+    std::uint8_t highest = 0;
+    for (int t = 0, length = item.problem.length; t < length; ++t) {
+      highest = std::max(highest, codes[t] = table[static_cast<unsigned char>(letters[t])]);
+    }
+    if (highest > kOtherBase) item.refusal = kNotBases;
+    item.problem.codes = codes;
+    return !item.refusal;
+  }
+
+  static void settle(Item& item, Fold&& fold) {
+    if (!fold.solved) item.refusal = fold.unmet < 0 ? kOutOfRange : kUnmetConstraint;
+    item.fold = std::move(fold);
+  }
+
   void fold_one(Item& item, const Request& request, const Context& context) const {
     if (item.refusal) return;
     std::vector<std::uint8_t>& codes = context.workspace.codes;
     codes.resize(item.problem.length);
-    std::uint8_t highest = 0;
-    for (std::size_t t = 0; t < codes.size(); ++t) {
-      highest = std::max(highest, codes[t] = letter_codes_[item.letters[t]]);
+    if (read_letters(item, codes.data()))
+      settle(item, ensemble::fold(context, item.problem, request));
+  }
+
+  void fold_together(std::vector<Item>& items, const Request& request,
+                     const Context& context) const {
+    std::size_t used = 0;
+    for (const Item& item : items) used += item.refusal ? 0 : item.problem.length;
+    std::vector<std::uint8_t> codes(std::exchange(used, 0));
+    std::vector<Problem> problems;
+    for (Item& item : items) {
+      if (item.refusal || !read_letters(item, codes.data() + used)) continue;
+      used += item.problem.length;
+      problems.push_back(item.problem);
     }
-    if (highest > kOtherBase) {
-      item.refusal = kNotBases;
-      return;
+    std::vector<Fold> folds = fold_each(context, problems, request);
+    auto next = folds.begin();
+    for (Item& item : items) {
+      if (!item.refusal) settle(item, std::move(*next++));
     }
-    item.problem.codes = codes.data();
-    item.fold = ensemble::fold(context, item.problem, request);
-    if (!item.fold.solved) item.refusal = item.fold.unmet < 0 ? kOutOfRange : kUnmetConstraint;
   }
 
   static py::tuple to_tuple(Item&& item) {
@@ -185,11 +238,13 @@ class Engine {
 
   Model model_;
   std::string letter_codes_;
+  std::unique_ptr<Device> device_;
 };
 
 }  // namespace
 
 PYBIND11_MODULE(_ensemble, module) {
+  py::register_local_exception_translator(cuda::translate_failure);
   PYBIND11_NUMPY_DTYPE(Evidence, unpaired, opens, closes, borders, partner_weight, partner);
   PYBIND11_NUMPY_DTYPE(Pair, i, j, probability);
   module.attr("EVIDENCE") = py::dtype::of<Evidence>();
@@ -215,7 +270,9 @@ PYBIND11_MODULE(_ensemble, module) {
   py::class_<Engine>(module, "Engine")
       .def(py::init<const Array<float>&, const std::string&>())
       .def("fold", &Engine::fold)
-      .def("profile", &Engine::profile)
+      .def("move_to_device", &Engine::move_to_device)
+      .def("device_charts", &Engine::device_charts)
+      .def("profiles", &Engine::profiles)
       .def("stage_seconds", &Engine::stage_seconds)
       .def("counts", &Engine::counts);
 }

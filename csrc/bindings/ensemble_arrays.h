@@ -55,6 +55,21 @@ inline Problem problem_of(const Array<std::uint8_t>& codes, int max_span, bool k
   return problem;
 }
 
+// Codes, the starts of windows, and their width.
+using Piece = std::tuple<Array<std::uint8_t>, Array<std::int32_t>, int>;
+
+inline Job job_of(const Piece& piece, int max_span, bool keep) {
+  const auto& [codes, window_starts, width] = piece;
+  const Problem problem = problem_of(codes, max_span, keep);
+  const std::int32_t* starts = window_starts.data();
+  const int count = window_starts.size();
+  if (width < 1 || !std::is_sorted(starts, starts + count) ||
+      (count && (starts[0] < 0 || starts[count - 1] > problem.length - width))) {
+    throw std::invalid_argument("windows must ascend and lie within the sequence");
+  }
+  return {problem, {starts, count, width}};
+}
+
 // Valid while the caller holds `evidence`.
 inline const Evidence* evidence_of(py::handle evidence, int length) {
   if (evidence.is_none()) return nullptr;

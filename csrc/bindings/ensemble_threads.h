@@ -24,7 +24,7 @@ class Workspaces {
     }
   }
   ~Workspaces() {
-    constexpr std::size_t kLargestKept = 128 << 20;  // holds a chunk of a scan
+    constexpr std::size_t kLargestKept = 256 << 20;  // holds a chunk of a scan
     for (auto& workspace : borrowed_) {
       if (workspace->chart.size() <= kLargestKept) idle().push_back(std::move(workspace));
     }

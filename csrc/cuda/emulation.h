@@ -2,7 +2,7 @@
 // really block, so ThreadSanitizer and AddressSanitizer see the kernel's races and bad accesses.
 //
 // Grids and blocks have one dimension, shared memory is dynamic, warp operations take all 32
-// lanes, and a launch returns when its kernel has ended.
+// lanes, and a launch on the null stream returns when its kernel has ended.
 #pragma once
 
 #include <array>
@@ -18,6 +18,8 @@
 #include <mutex>
 #include <thread>
 #include <vector>
+
+#include "cuda/emulated_runtime.h"
 
 #define __global__
 #define __device__
@@ -37,7 +39,6 @@ struct dim3 {
   unsigned x;
 };
 inline thread_local dim3 threadIdx, blockIdx, blockDim, gridDim;
-using cudaStream_t = struct CUstream_st*;
 
 namespace rfold::cuda::emulation {
 
@@ -91,11 +92,11 @@ struct Unordered {
   }
 };
 
-using LaneValues = std::array<std::uint32_t, 32>;
+using Offer = std::array<std::byte, 16>;
 
 struct Warp {
   Barrier barrier{32}, exchange_barrier{32};
-  LaneValues offers[2];  // used in turn, so that one barrier serves each exchange
+  Offer offers[2][32];  // used in turn, so that one barrier serves each exchange
 };
 
 struct Block {
@@ -116,12 +117,16 @@ inline Warp& this_warp(unsigned mask = ~0u) {
 }
 
 // Every lane's value.
-inline LaneValues exchange(unsigned mask, std::uint32_t value) {
+template <class T>
+std::array<T, 32> exchange(unsigned mask, T value) {
+  static_assert(sizeof(T) <= sizeof(Offer));
   const Unordered unordered;
-  LaneValues& offers = this_warp(mask).offers[exchanges++ % 2];
-  offers[threadIdx.x % 32] = value;
+  Offer* offers = this_warp(mask).offers[exchanges++ % 2];
+  std::memcpy(&offers[threadIdx.x % 32], &value, sizeof(T));
   this_warp().exchange_barrier.wait();
-  return offers;
+  std::array<T, 32> values;
+  for (int lane = 0; lane < 32; ++lane) std::memcpy(&values[lane], &offers[lane], sizeof(T));
+  return values;
 }
 
 // Several blocks run at once, with nothing to order them.
@@ -162,8 +167,7 @@ inline void __syncwarp(unsigned mask = ~0u) {
 
 template <class T>
 T __shfl_sync(unsigned mask, T value, int lane) {
-  const auto values = rfold::cuda::emulation::exchange(mask, std::bit_cast<std::uint32_t>(value));
-  return std::bit_cast<T>(values[lane & 31]);
+  return rfold::cuda::emulation::exchange(mask, value)[lane & 31];
 }
 
 template <class T>

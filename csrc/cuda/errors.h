@@ -3,15 +3,14 @@
 
 #include <cuda_runtime_api.h>
 
-#include <stdexcept>
 #include <string>
+
+#include "cuda/failure.h"
 
 namespace rfold::cuda {
 
-struct Error : std::runtime_error {
-  cudaError_t code;
-
-  explicit Error(cudaError_t code) : std::runtime_error(explain(code)), code(code) {}
+struct Error : Failure {
+  explicit Error(cudaError_t code) : Failure(explain(code), code == cudaErrorMemoryAllocation) {}
 
  private:
   static std::string version_name(int version) {

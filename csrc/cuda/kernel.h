@@ -29,12 +29,16 @@ struct Grid {
 
 // Queues a kernel on a stream of the current device, and throws if it cannot start.
 template <class... Arguments>
-void launch(void (*kernel)(Arguments...), Grid grid, [[maybe_unused]] cudaStream_t stream,
+void launch(void (*kernel)(Arguments...), Grid grid, cudaStream_t stream,
             const Arguments&... arguments) {
   if (grid.blocks == 0) return;
   if (grid.blocks > INT32_MAX) throw std::length_error("the batch is too large for one launch");
 #if defined(RFOLD_EMULATE_CUDA)
-  emulation::run_grid(grid.blocks, grid.threads, grid.shared_bytes, [&] { kernel(arguments...); });
+  const auto run = [=] {
+    emulation::run_grid(grid.blocks, grid.threads, grid.shared_bytes,
+                        [&] { kernel(arguments...); });
+  };
+  stream ? stream->waiting.push_back(run) : run();
 #else
   void* addresses[] = {const_cast<Arguments*>(&arguments)...};
   check(cudaLaunchKernel(reinterpret_cast<const void*>(kernel), dim3(grid.blocks),
@@ -50,6 +54,17 @@ RFOLD_KERNEL_CODE T* shared_memory() {
 #else
   extern __shared__ __align__(16) unsigned char bytes[];
   return reinterpret_cast<T*>(bytes);
+#endif
+}
+
+// Replaces both values with those of another lane. The whole warp must call it.
+template <class T>
+RFOLD_KERNEL_CODE void shuffle_both(T& first, T& second, int lane) {
+#if defined(RFOLD_EMULATE_CUDA)  // where each shuffle costs a barrier
+  const std::array both = __shfl_sync(kWholeWarp, std::array{first, second}, lane);
+  first = both[0], second = both[1];
+#else
+  first = __shfl_sync(kWholeWarp, first, lane), second = __shfl_sync(kWholeWarp, second, lane);
 #endif
 }
 

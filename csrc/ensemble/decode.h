@@ -24,8 +24,8 @@ void row_col_argmax(const Chart<T>& chart, float threshold, std::vector<Pair>& p
     const float probability = best.as_closer[j];
     const int i = best.opener[j];
     pairs[count] = {i, j, probability};
-    count += (probability > threshold) & (probability >= best.as_opener[j]) &
-             (probability == best.as_opener[i]) & (probability > best.as_closer[i]);
+    count += int{probability > threshold} & int{probability >= best.as_opener[j]} &
+             int{probability == best.as_opener[i]} & int{probability > best.as_closer[i]};
   }
   pairs.resize(count);
   partners.assign(chart.length, -1);
@@ -57,7 +57,7 @@ inline void drop_crossing(std::vector<Pair>& pairs, std::vector<std::int32_t>& p
   std::erase_if(pairs, [&](const Pair& pair) {
     int crossings = 0;
     for (int t = pair.i + 1; t < pair.j; ++t) {
-      crossings += (partners[t] >= 0) & ((partners[t] < pair.i) | (partners[t] > pair.j));
+      crossings += int{partners[t] >= 0} & (int{partners[t] < pair.i} | int{partners[t] > pair.j});
     }
     if (crossings) return true;
     partners[pair.i] = pair.j;

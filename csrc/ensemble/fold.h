@@ -44,17 +44,18 @@ struct Fold {
 
 Fold fold(const Context& context, const Problem& problem, const FoldSettings& settings);
 
+// The same for many at once, on the context's device.
+std::vector<Fold> fold_each(const Context& context, std::span<const Problem> problems,
+                            const FoldSettings& settings);
+
 struct ProfileSettings {
-  const std::int32_t* window_starts;
-  int windows;
-  int window;
   int accessibility;
   double least_probability;  // of the pairs to list
 };
 
-// Fills `unpaired`, `sparse`, `accessibility` and `window_log_z`; nothing if it cannot be solved.
-std::optional<Details> profile(const Context& context, const Problem& problem,
-                               const ProfileSettings& settings);
+// Fills `unpaired`, `sparse`, `accessibility` and `window_log_z` of each job that can be solved.
+std::vector<std::optional<Details>> profile_each(const Context& context, std::vector<Job> jobs,
+                                                 const ProfileSettings& settings);
 
 // Adds factor × the expected counts to `sums` and returns log Z, or NaN if it cannot be solved.
 double count(const Context& context, const Problem& problem, double cutoff, float factor,

@@ -1,16 +1,17 @@
 // Runs inside-outside in fp32, or again in fp64 where fp32's range is too small.
 #pragma once
 
-#include <array>
-#include <chrono>
 #include <memory>
 #include <numbers>
+#include <stdexcept>
 #include <utility>
 #include <vector>
 
 #include "ensemble/decode.h"
+#include "ensemble/device.h"
 #include "ensemble/kernels.h"
 #include "parallel/buffer.h"
+#include "parallel/parallel_for.h"
 
 namespace rfold::ensemble {
 
@@ -42,27 +43,15 @@ struct Workspace {
   std::vector<std::int32_t> partners;
 };
 
-enum Stage { kEncode, kInside, kOutside, kDecode, kStages };
-
-struct Stopwatch {
-  using Clock = std::chrono::steady_clock;
-  std::array<double, kStages> seconds{};
-  Clock::time_point since;
-
-  void start() { since = Clock::now(); }
-  void lap(Stage stage) {
-    const Clock::time_point started = std::exchange(since, Clock::now());
-    seconds[stage] += std::chrono::duration<double>(since - started).count();
-  }
-};
-
 struct Context {
   const Model& model;
   Level level;
   Workspace& workspace;
-  int threads;  // for one sequence
+  int threads;  // for one sequence, or to read a device's charts
   const std::atomic<bool>* cancelled;
   Stopwatch* stopwatch = nullptr;
+  Device* device = nullptr;  // which only solve_each uses
+  std::size_t device_memory = SIZE_MAX;
 
   void finished(Stage stage) const {
     if (stopwatch) stopwatch->lap(stage);
@@ -138,6 +127,7 @@ bool solve_in(const Context& context, const Problem& problem, Use& use, Peek& pe
 // peek(chart) runs earlier, while the inside values are whole.
 template <class Use, class Peek>
 bool solve(const Context& context, const Problem& problem, Use&& use, Peek&& peek) {
+  if (context.device) throw std::logic_error("a job for the GPU has reached the CPU's kernels");
   return solve_in<float>(context, problem, use, peek) ||
          (!context.is_cancelled() && solve_in<double>(context, problem, use, peek));
 }
@@ -145,6 +135,42 @@ bool solve(const Context& context, const Problem& problem, Use&& use, Peek&& pee
 template <class Use>
 bool solve(const Context& context, const Problem& problem, Use&& use) {
   return solve(context, problem, use, [](const auto&) {});
+}
+
+// Calls use(index, chart, window_sums, workspace) for each job that can be solved. With a device,
+// the calls come in any order and from several threads.
+template <class Use>
+void solve_each(const Context& context, std::span<const Job> jobs, Use&& use) {
+  if (context.device) {
+    constexpr int kCellsPerThread = 1 << 20;
+    std::vector<Workspace> spaces(context.threads);
+    const auto read = [&]<class T>(std::span<Solved<T>> batch) {
+      const Chart<T>& first = batch.front().chart;
+      const double worth = 1.0 * batch.size() * first.length * first.span / kCellsPerThread;
+      const int threads = std::min<double>(context.threads, 1 + worth);
+      parallel_for(batch.size(), threads, [&](std::size_t at, int worker) {
+        auto& [index, chart, window_sums] = batch[at];
+        chart.weights = context.model.weights<T>();
+        if (!context.is_cancelled()) use(index, std::as_const(chart), window_sums, spaces[worker]);
+      });
+      context.finished(kDecode);
+    };
+    return context.device->solve(
+        {jobs, context.device_memory, context.cancelled, context.stopwatch, read, read});
+  }
+  for (std::size_t index = 0; index < jobs.size(); ++index) {
+    const Windows& windows = jobs[index].windows;
+    std::vector<double> window_sums;
+    solve(
+        context, jobs[index],
+        [&](const auto& chart) { use(index, chart, window_sums.data(), context.workspace); },
+        [&]<class T>(const Chart<T>& chart) {
+          std::vector<T> sums(windows.count);
+          kernels_at<T>(context.level)
+              .windows(chart, windows.starts, windows.count, windows.width, sums.data());
+          window_sums.assign(sums.begin(), sums.end());
+        });
+  }
 }
 
 }  // namespace rfold::ensemble

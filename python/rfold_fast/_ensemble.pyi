@@ -34,16 +34,18 @@ class Engine:
         /,
     ) -> list[tuple[str | None, float, float, bytes, Any]]: ...
     def stage_seconds(self, codes: NDArray[np.uint8], request: Request, /) -> list[float]: ...
-    def profile(
+    def move_to_device(
+        self, opener: object, log_weights: NDArray[np.float32], index: int, /
+    ) -> None: ...
+    def device_charts(self) -> int: ...
+    def profiles(
         self,
-        codes: NDArray[np.uint8],
+        pieces: list[tuple[NDArray[np.uint8], NDArray[np.int32], int]],
         max_span: int,
-        window_starts: NDArray[np.int32],
-        window: int,
         accessibility: int,
         least_probability: float,
         /,
-    ) -> dict[str, Any] | None: ...
+    ) -> list[dict[str, Any] | None]: ...
     def counts(
         self,
         codes: Sequence[NDArray[np.uint8]],

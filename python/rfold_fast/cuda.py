@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple
 
-from rfold_fast.errors import RfoldError
+from rfold_fast.errors import InputError, RfoldError
 
 if TYPE_CHECKING:
     from types import ModuleType
@@ -54,6 +55,17 @@ def kernels() -> ModuleType:
 def require_device() -> list[Device]:
     """The visible devices; raises `CudaError` with the reason if there is none to use."""
     return [Device(*device) for device in kernels().devices()]
+
+
+def device_index(name: str) -> int:
+    """Of a device that is not the CPU and can be used: 0 for `cuda`, and N for `cuda:N`."""
+    chosen = re.fullmatch(r"cuda(?::(0|[1-9][0-9]*))?", str(name))
+    if chosen is None:
+        raise InputError(f"the device must be cpu, cuda or cuda:N, not '{name}'")
+    index, count = int(chosen[1] or 0), len(require_device())
+    if index >= count:
+        raise CudaError(f"there is no device '{name}'; the last one is cuda:{count - 1}")
+    return index
 
 
 def status() -> Status:

@@ -29,8 +29,8 @@ def random_log_weights(seed):
     return flat
 
 
-def model_with(flat, threshold=0.2):
-    return Ensemble(Weights("ensemble", tables_of(flat), {"threshold": threshold}, ""))
+def model_with(flat, threshold=0.2, device="cpu"):
+    return Ensemble(Weights("ensemble", tables_of(flat), {"threshold": threshold}, ""), device)
 
 
 class Reference:

@@ -1,5 +1,5 @@
 """The default model: learned loop weights, inside-outside, then Row-Col Argmax."""
 
-from rfold_fast.models.ensemble.model import Ensemble, Profile
+from rfold_fast.models.ensemble.model import Ensemble, Piece, Profile
 
-__all__ = ["Ensemble", "Profile"]
+__all__ = ["Ensemble", "Piece", "Profile"]

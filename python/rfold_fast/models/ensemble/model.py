@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -24,6 +24,15 @@ _BEYOND_RANGE = "its helices compete too strongly for double precision; set a sm
 _DEFAULT_MEMORY_SHARE = 0.75
 
 
+class Piece(NamedTuple):
+    """Encoded bases to profile."""
+
+    codes: NDArray[np.uint8]
+    window_starts: ArrayLike = ()
+    """Ascending."""
+    window: int = 1
+
+
 class Profile(NamedTuple):
     """What a scan needs of one chunk."""
 
@@ -41,17 +50,18 @@ class Ensemble:
     """Immutable, so safe to share among threads."""
 
     def __init__(self, weights: Weights, device: str = "cpu") -> None:
-        if device != "cpu":
-            raise InputError(
-                f"the model 'ensemble' runs on the CPU only, not on '{device}'; "
-                "'rfold' and 'refined' run on CUDA"
-            )
-        self.weights = weights
+        self.weights, self.device = weights, device
         self._threshold = float(weights.settings["threshold"])
-        self._engine = _ensemble.Engine(flatten(weights.tensors), CODES)
+        log_weights = flatten(weights.tensors)
+        self._engine = _ensemble.Engine(log_weights, CODES)
+        if device != "cpu":
+            from rfold_fast import cuda
 
-    def __reduce__(self) -> tuple[type[Ensemble], tuple[Weights]]:
-        return Ensemble, (self.weights,)
+            index = cuda.device_index(device)
+            self._engine.move_to_device(cuda.kernels().OPEN_ENSEMBLE, log_weights, index)
+
+    def __reduce__(self) -> tuple[type[Ensemble], tuple[Weights, str]]:
+        return Ensemble, (self.weights, self.device)
 
     def fold_batch(
         self, records: Sequence[Record], options: FoldOptions
@@ -102,19 +112,32 @@ class Ensemble:
         accessibility: int = 0,
         least_probability: float = 1.0,
     ) -> Profile:
-        """Fold encoded bases on this thread, without the GIL. Window starts must ascend."""
-        starts = np.ascontiguousarray(window_starts, dtype=np.int32)
-        details = self._engine.profile(
-            codes, span, starts, window, accessibility, least_probability
+        """`profiles` of one piece."""
+        piece = Piece(codes, window_starts, window)
+        return next(self.profiles([piece], span, accessibility, least_probability))
+
+    def profiles(
+        self,
+        pieces: Iterable[Piece],
+        span: int,
+        accessibility: int = 0,
+        least_probability: float = 1.0,
+    ) -> Iterator[Profile]:
+        """Fold without the GIL: each piece in its turn on this thread, or all at once on a GPU."""
+        arrays = (
+            (codes, np.ascontiguousarray(starts, np.int32), window)
+            for codes, starts, window in pieces
         )
-        if details is None:
-            raise InputError(_BEYOND_RANGE)
-        return Profile(
-            1 - details["unpaired"],
-            details["window_log_z"],
-            details["accessibility"],
-            details["sparse"],
-        )
+        for group in ([each] for each in arrays) if self.device == "cpu" else [list(arrays)]:
+            for details in self._engine.profiles(group, span, accessibility, least_probability):
+                if details is None:
+                    raise InputError(_BEYOND_RANGE)
+                yield Profile(
+                    1 - details["unpaired"],
+                    details["window_log_z"],
+                    details["accessibility"],
+                    details["sparse"],
+                )
 
 
 @lru_cache
