@@ -95,6 +95,11 @@ def test_a_model_is_shared_among_threads_and_processes():
             assert processes.starmap(fold, [(s, model) for s in SEQUENCES]) == expected
 
 
+def test_a_loaded_model_does_not_ignore_a_device():
+    with pytest.raises(InputError, match="load_model"):
+        fold("GGGAAACCC", load_model(), device="cuda")
+
+
 def test_a_default_fold_imports_nothing_heavy():
     code = """
 import sys, rfold_fast

@@ -113,7 +113,11 @@ def fold_many(
 
 
 def _resolve(model: ModelChoice, device: str) -> Model:
-    return load_model(model, device) if isinstance(model, (str, os.PathLike)) else model
+    if isinstance(model, (str, os.PathLike)):
+        return load_model(model, device)
+    if device != "cpu":
+        raise InputError("a loaded model runs where it was loaded; give the device to load_model")
+    return model
 
 
 def _results(
