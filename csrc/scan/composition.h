@@ -19,7 +19,8 @@ enum Feature : int {
   kDependence,         // the mutual information of neighbours, in bits
   kLogWindow,
   kLogSpan,
-  kLeftFlank,
+  kSpanWaves,  // 4 sines and cosines of it, as the model's weights by span have bumps
+  kLeftFlank = kSpanWaves + 4,
   kRightFlank,
   kFeatures,
 };
@@ -34,6 +35,10 @@ class Composition {
         log_span_(std::log(std::min(span + 1, window))),
         n_log_n_(window) {
     for (int n = 1; n < window; ++n) n_log_n_[n] = n * std::log2(n);
+    for (int wave = 0; wave < 2; ++wave) {
+      waves_[2 * wave] = std::sin(4 * (wave + 1) * log_span_);
+      waves_[2 * wave + 1] = std::cos(4 * (wave + 1) * log_span_);
+    }
   }
 
   void describe(int start, float* features) {
@@ -55,6 +60,7 @@ class Composition {
     features[kDependence] = (all - second) * share - features[kEntropy];
     features[kLogWindow] = log_window_;
     features[kLogSpan] = log_span_;
+    std::copy_n(waves_, 4, features + kSpanWaves);
     features[kLeftFlank] = flank(start - 1, -1);
     features[kRightFlank] = flank(start + window_, 1);
   }
@@ -84,7 +90,7 @@ class Composition {
 
   Codes codes_;
   int window_;
-  float log_window_, log_span_;
+  float log_window_, log_span_, waves_[4];
   std::vector<float> n_log_n_;
   int counts_[16] = {};
   int begin_ = 0, end_ = 0;  // of the dinucleotides that are counted

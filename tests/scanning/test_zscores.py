@@ -71,6 +71,7 @@ def test_features_match_their_definitions(sequence, window, data):
         entropy = stats.entropy(shares, base=2) - stats.entropy(firsts, base=2)
         expected = [*shares, entropy, stats.entropy(seconds, base=2) - entropy]
         expected += [np.log(window), np.log(min(window, 31))]
+        expected += [wave(rate * expected[-1]) for rate in (4, 8) for wave in (np.sin, np.cos)]
         padded, weights = "AAAA" + sequence + "AAAA", 0.5 ** np.arange(1, 5)
         for flank in (padded[start : start + 4][::-1], padded[start + window + 4 :][:4]):
             expected.append(weights @ [base == "A" for base in flank])
@@ -119,7 +120,7 @@ def test_so_it_does_with_other_windows_and_spans(scanned, window, span):
 
 @pytest.mark.parametrize("length", [22, 70])
 def test_so_do_sequences_shorter_than_the_window(scanned, length):
-    assert_standard(zscores(scanned(*(random_bases(length, seed) for seed in range(600)))))
+    assert_standard(zscores(scanned(*(random_bases(length, seed) for seed in range(1500)))))
 
 
 def test_the_regression_agrees_with_real_shuffles(scanned):

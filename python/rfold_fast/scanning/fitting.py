@@ -36,7 +36,7 @@ Shape = tuple[int, int]
 
 _LONGEST_SHIPPED_WINDOW = 400
 _REFIT_GROUPS = 250
-_CHAINS_IN_GROUP = 64
+_CHAINS_IN_GROUP, _SHORT_CHAINS = 64, 24
 _WINDOWS_IN_CHAIN = 9
 _BATCH = 512
 
@@ -77,7 +77,7 @@ def fit_regression(model: Ensemble, groups: int = 2500, threads: int | None = No
         return window, window if kind < 0.6 else _size_up_to(window, random)
 
     observations = _observe(model, shape, groups, thread_count(threads))
-    layers = _train(observations, None, epochs=25, rate=5e-3)
+    layers = _train(observations, None, epochs=35, rate=5e-3)
     return Regression(layers, background.fingerprint(model), _LONGEST_SHIPPED_WINDOW)
 
 
@@ -124,17 +124,15 @@ def _observe(
 
 
 def _observe_chains(model: Ensemble, window: int, span: int, random: Generator) -> Observations:
-    """Overlapping windows of chains that lie between flanks of any composition, or none."""
+    """Overlapping windows within chains, and short sequences that are one window each."""
     bodies = markov_chains(_random_transitions(_CHAINS_IN_GROUP, random), 3 * window, random)
     flanks = markov_chains(_random_transitions(2 * _CHAINS_IN_GROUP, random), _scan.FLANK, random)
-    reaches = random.choice([0, _scan.FLANK], len(flanks))
-    cut = [flank[:reach] for flank, reach in zip(flanks, reaches, strict=True)]
-    offsets = np.linspace(0, 2 * window, _WINDOWS_IN_CHAIN).astype(np.int32)
+    flanked = np.hstack([flanks[::2], bodies, flanks[1::2]])[_SHORT_CHAINS:]
+    offsets = np.linspace(0, 2 * window, _WINDOWS_IN_CHAIN).astype(np.int32) + _scan.FLANK
+    sequences = [(codes, offsets) for codes in flanked]
+    sequences += [(codes, offsets[:1] * 0) for codes in bodies[:_SHORT_CHAINS].reshape(-1, window)]
     features, log_z = [], []
-    for body, left, right in zip(bodies, cut[::2], cut[1::2], strict=True):
-        # A short sequence has both ends in one window.
-        size, count = (window, 1) if random.random() < 0.25 else (len(body), len(offsets))
-        codes, starts = np.concatenate([left, body[:size], right]), offsets[:count] + len(left)
+    for codes, starts in sequences:
         features.append(_scan.describe_windows(codes, starts, window, span))
         log_z.append(model.profile(codes, min(span, window), starts, window).window_log_z)
     observed = np.concatenate(log_z, dtype=np.float32)
