@@ -10,7 +10,7 @@ using Ranks = std::int32_t[4];
 
 // Each thread encodes a run of the bases. It needs a Ranks of shared memory for each.
 template <class T>
-__global__ void encode(const Task<T>* __restrict__ tasks) {
+__global__ void __launch_bounds__(kMostThreads<T>, 1) encode(const Task<T>* __restrict__ tasks) {
   const Task<T>& task = tasks[blockIdx.x];
   const int thread = threadIdx.x, threads = blockDim.x, length = task.length;
   const int run = (length + threads - 1) / threads;
@@ -78,7 +78,7 @@ struct Side {
 
 // Fills `paired`, and the row and column maxima of Row-Col Argmax.
 template <class T>
-__global__ void summarise(const Task<T>* __restrict__ tasks) {
+__global__ void __launch_bounds__(kMostThreads<T>, 1) summarise(const Task<T>* __restrict__ tasks) {
   const Task<T>& task = tasks[blockIdx.x];
   if (task.outcome->inside_failed) return;
   for (int t = threadIdx.x; t < task.length; t += blockDim.x) {

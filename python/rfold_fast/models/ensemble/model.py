@@ -67,7 +67,7 @@ class Ensemble:
         self, records: Sequence[Record], options: FoldOptions
     ) -> list[Structure | InputError]:
         request = _request(options, self._threshold)
-        sequences = []
+        sequences: list[str] = []
         evidence: list[Evidence | None] | None = None
         refused = {}
         for record in records:
