@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rfold_fast import _scan
-from rfold_fast.models.ensemble import Ensemble
+from rfold_fast.models.ensemble import Ensemble, Piece
 from rfold_fast.models.ensemble.tables import flatten
 from rfold_fast.scanning.settings import SHORTEST_WINDOW
 from rfold_fast.weights import Weights
@@ -64,25 +64,16 @@ def fingerprint(model: Ensemble) -> str:
     return hashlib.sha256(flatten(model.weights.tensors).astype("<f4").tobytes()).hexdigest()
 
 
-def shuffled_log_z(
-    model: Ensemble,
-    codes: NDArray[np.uint8],
-    start: int,
-    window: int,
-    span: int,
-    count: int,
-    seed: int,
-) -> NDArray[np.float64]:
-    """Log Z of shuffles of one window, each between the window's own flanks as in a scan."""
+def shuffles_of(
+    codes: NDArray[np.uint8], start: int, window: int, count: int, seed: int
+) -> list[Piece]:
+    """Shuffles of one window, each between the window's own flanks as in a scan."""
     left = min(start, _scan.FLANK)
-    setting = codes[start - left : start + window + _scan.FLANK].copy()
+    setting = codes[start - left : start + window + _scan.FLANK]
     inner = slice(left, left + window)
     # Seeded by the bases, so that the result does not depend on who computes it, or when.
     key = hashlib.blake2b(setting.tobytes(), digest_size=8, salt=seed.to_bytes(8, "little"))
-    log_z = np.empty(count)
-    shuffles = _scan.shuffles(setting[inner], count, int.from_bytes(key.digest(), "little"))
-    for index, shuffle in enumerate(shuffles):
-        setting[inner] = shuffle
-        profile = model.profile(setting, min(span, window), (left,), window)
-        log_z[index] = profile.window_log_z[0]
-    return log_z
+    seed = int.from_bytes(key.digest(), "little")
+    shuffled = np.tile(setting, (count, 1))
+    shuffled[:, inner] = _scan.shuffles(setting[inner], count, seed)
+    return [Piece(row, (left,), window) for row in shuffled]

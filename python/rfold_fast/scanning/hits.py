@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
-from rfold_fast.folding import fold
+from rfold_fast.errors import InputError
+from rfold_fast.models.base import FoldOptions
 from rfold_fast.scanning.models import Models
+from rfold_fast.scanning.plan import GPU_CHUNKS
 from rfold_fast.scanning.results import Candidate, Folded, Hit, Stretch
-from rfold_fast.structure import Structure
+from rfold_fast.structure import Record, Structure
 
 _COMPLEMENT = str.maketrans("ACGU", "UGCA")
 # Longer hits, which are arrays of repeats, are refolded in pieces.
@@ -18,26 +21,34 @@ def with_hits(
     chunks: Iterable[Folded], models: Models, span: int, threads: int
 ) -> Iterator[list[Stretch]]:
     """Each chunk's stretches, with the hits that no later chunk can change."""
+    settled = _settled(chunks)
+    at_once = 1 if models.ensemble.device == "cpu" else GPU_CHUNKS
+    while group := [*islice(settled, at_once)]:
+        wanted = [each for _, ready in group for each in ready if each.is_wanted]
+        structures = _refolded(wanted, models, span, threads)
+        for stretches, ready in group:
+            if not ready:
+                yield stretches
+                continue
+            weaker = _reflections(ready)
+            hits = [
+                Hit(stretches[0].contig, *each[:6], each in weaker, next(structures))
+                for each in ready
+                if each.is_wanted
+            ]
+            yield [
+                stretch._replace(hits=tuple(hit for hit in hits if hit.strand == stretch.strand))
+                for stretch in stretches
+            ]
+
+
+def _settled(chunks: Iterable[Folded]) -> Iterator[tuple[list[Stretch], list[Candidate]]]:
     pending: list[Candidate] = []
     for stretches, candidates, frontier in chunks:
         pending = _joined(pending + candidates)
-        settled = _count_settled(pending, frontier)
-        if not settled:
-            yield stretches
-            continue
-        ready, pending = pending[:settled], pending[settled:]
-        weaker = _reflections(ready)
-        hits = [
-            Hit(
-                stretches[0].contig, *each[:6], each in weaker, _refold(each, models, span, threads)
-            )
-            for each in ready
-            if each.is_wanted
-        ]
-        yield [
-            stretch._replace(hits=tuple(hit for hit in hits if hit.strand == stretch.strand))
-            for stretch in stretches
-        ]
+        count = _count_settled(pending, frontier)
+        yield stretches, pending[:count]
+        pending = pending[count:]
 
 
 def _joined(candidates: list[Candidate]) -> list[Candidate]:
@@ -82,21 +93,30 @@ def _reflections(candidates: list[Candidate]) -> set[Candidate]:
     return weaker
 
 
-def _refold(candidate: Candidate, models: Models, span: int, threads: int) -> Structure:
+def _refolded(
+    candidates: list[Candidate], models: Models, span: int, threads: int
+) -> Iterator[Structure]:
+    is_ensemble = models.refolder is models.ensemble
+    longest = _LONGEST_FOR_ENSEMBLE if is_ensemble else _LONGEST_FOR_NETWORK
+    cut = [_pieces(candidate, longest) for candidate in candidates]
+    records = [Record("", piece) for pieces in cut for piece in pieces]
+    options = FoldOptions(threads=threads, max_span=span if is_ensemble else None)
+    results = iter(models.refolder.fold_batch(records, options))
+    for pieces in cut:
+        folds = []
+        for result in islice(results, len(pieces)):
+            if isinstance(result, InputError):
+                raise result
+            folds.append(result)
+        if len(folds) == 1:
+            yield folds[0]
+        else:
+            yield Structure("".join(pieces), "".join(fold.dot_bracket for fold in folds))
+
+
+def _pieces(candidate: Candidate, longest: int) -> list[str]:
     letters = candidate.letters
     sequence = letters if candidate.strand == "+" else letters.translate(_COMPLEMENT)[::-1]
-    is_ensemble = models.refolder is models.ensemble
-    count = -(-len(sequence) // (_LONGEST_FOR_ENSEMBLE if is_ensemble else _LONGEST_FOR_NETWORK))
+    count = -(-len(sequence) // longest)
     size = -(-len(sequence) // count)
-    pieces = [
-        fold(
-            sequence[start : start + size],
-            models.refolder,
-            threads=threads,
-            max_span=span if is_ensemble else None,
-        )
-        for start in range(0, len(sequence), size)
-    ]
-    if len(pieces) == 1:
-        return pieces[0]
-    return Structure(sequence, "".join(piece.dot_bracket for piece in pieces))
+    return [sequence[start : start + size] for start in range(0, len(sequence), size)]

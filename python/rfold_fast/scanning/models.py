@@ -31,7 +31,9 @@ class Models(NamedTuple):
 
 
 def load_models(model: str | os.PathLike[str], device: str) -> Models:
-    """`device` is that of `model`; a network leaves the scan itself to the shipped ensemble."""
+    """A network leaves the scan itself to the shipped ensemble."""
     chosen = load_model(model, device)
-    ensemble = chosen if isinstance(chosen, Ensemble) else cast(Ensemble, load_model("ensemble"))
+    ensemble = (
+        chosen if isinstance(chosen, Ensemble) else cast(Ensemble, load_model("ensemble", device))
+    )
     return Models(ensemble, chosen, str(model if model in MODEL_NAMES else Path(model).resolve()))

@@ -21,7 +21,7 @@ from rfold_fast.scanning.scanner import Scanner
 class Part(NamedTuple):
     chunks: list[Folded]
     isa: str
-    """The instruction set that computed it."""
+    """The instruction set that computed it, or `cuda`."""
 
 
 def compute_part(scanner: Scanner, version: str, batch: Batch, stop: Event | None = None) -> bytes:
@@ -35,7 +35,8 @@ def compute_part(scanner: Scanner, version: str, batch: Batch, stop: Event | Non
         arrays.extend(array.tobytes() + bytes(-array.nbytes % 4))
         return {"offset": offset, "dtype": array.dtype.str, "shape": array.shape}
 
-    header = json.dumps(Part(scanner.scan(batch, stop), _cpu.active_isa()), default=set_aside)
+    isa = _cpu.active_isa() if scanner.model.device == "cpu" else "cuda"
+    header = json.dumps(Part(scanner.scan(batch, stop), isa), default=set_aside)
     return isal_zlib.compress(header.encode() + b"\n" + arrays, 1)
 
 

@@ -18,6 +18,8 @@ CHUNK = 24_000
 """The bases that one fold answers for. Longer chunks waste less on margins but need more memory."""
 HIT_REACH = 1000
 """How far past a region windows are scored, so that hits at its edges are whole."""
+GPU_CHUNKS = 96
+"""In a batch for a GPU, where each chunk keeps only a part of one multiprocessor busy."""
 
 # A border's effect on probabilities falls about fourfold with each span of margin; six spans
 # leave more than 0.002 at a few borders of a bacterial genome.
@@ -56,6 +58,7 @@ class Plan:
         settings: Settings,
         region: str | Iterable[str] | None = None,
         regions: Source | None = None,
+        device: str = "cpu",
     ) -> None:
         typed = [region] if isinstance(region, str) else region or ()
         asked = [*map(parse_region, typed), *(read_bed(regions) if regions is not None else ())]
@@ -70,7 +73,10 @@ class Plan:
             for contig, intervals in self._regions.items()
             for chunk in _chunks(contig, lengths[contig], intervals, settings)
         ]
-        self.batches = _grouped(chunks, 1 if settings.shuffles else _LARGEST_BATCH)
+        enough = min(size_of(chunks) / _BATCHES, _LARGEST_BATCH)
+        if device != "cpu":
+            enough = GPU_CHUNKS * chunk_size(settings)
+        self.batches = _grouped(chunks, 1 if settings.shuffles else enough)
 
     def read(self, indices: Sequence[int]) -> Iterator[Batch]:
         """The batches at ascending `indices`, with their bases."""
@@ -139,8 +145,7 @@ def _chunks(
         yield Chunk(contig, length, (start, end), folded, near, number == last)
 
 
-def _grouped(chunks: list[Chunk], largest: int) -> list[list[Chunk]]:
-    enough = min(size_of(chunks) / _BATCHES, largest)
+def _grouped(chunks: list[Chunk], enough: float) -> list[list[Chunk]]:
     batches: list[list[Chunk]] = []
     size = enough
     for chunk in chunks:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from threading import Event
@@ -13,8 +14,8 @@ from numpy.typing import NDArray
 from rfold_fast import _scan
 from rfold_fast.alphabet import BASES, OTHER
 from rfold_fast.errors import InputError
-from rfold_fast.models.ensemble import Ensemble, Profile
-from rfold_fast.scanning.background import LEAST_SPREAD, Floats, Regression, shuffled_log_z
+from rfold_fast.models.ensemble import Ensemble, Piece, Profile
+from rfold_fast.scanning.background import LEAST_SPREAD, Floats, Regression, shuffles_of
 from rfold_fast.scanning.plan import HIT_REACH, Batch, Chunk
 from rfold_fast.scanning.regions import Interval, clipped
 from rfold_fast.scanning.results import Candidate, Folded, Stretch, bins
@@ -24,6 +25,7 @@ Codes = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
 
 _FALLBACK_SHUFFLES = 40
+_SHUFFLES_AT_ONCE = 8192
 _CONFIDENT = 0.5
 _COMPLEMENT = bytes([3, 2, 1, 0, OTHER]).ljust(256)
 _LETTERS = BASES.encode().ljust(256)
@@ -42,6 +44,16 @@ class _Windows(NamedTuple):
         return _Windows(starts, self.size, self.scored[::-1], self.repeats[::-1])
 
 
+class _Strand(NamedTuple):
+    """A chunk as read on one strand."""
+
+    codes: Codes
+    windows: _Windows
+
+    def is_gap(self) -> bool:
+        return bool(self.codes.min() == OTHER)
+
+
 @dataclass(frozen=True)
 class Scanner:
     model: Ensemble
@@ -50,27 +62,45 @@ class Scanner:
     settings: Settings
 
     def scan(self, batch: Batch, stop: Event | None = None) -> list[Folded]:
-        return [
-            self._scan_chunk(chunk, codes, stop or Event())
-            for chunk, codes in zip(*batch, strict=True)
+        """Asks for the whole batch's profiles at once, which is what fills a GPU."""
+        settings, stop = self.settings, stop or Event()
+        chunks = [
+            (chunk, bases, _strands(chunk, bases, settings))
+            for chunk, bases in zip(*batch, strict=True)
         ]
+        pieces = (
+            Piece(each.codes, each.windows.starts, each.windows.size)
+            for _, _, strands in chunks
+            for each in map(strands.__getitem__, settings.strands)
+            if not each.is_gap()
+        )
+        profiles = self.model.profiles(
+            _until(stop, pieces),
+            settings.span,
+            settings.accessibility,
+            _CONFIDENT if settings.pairs else 1.0,
+        )
+        return [self._scan_chunk(*chunk, profiles, stop) for chunk in chunks]
 
-    def _scan_chunk(self, chunk: Chunk, forward: bytes, stop: Event) -> Folded:
-        codes = np.frombuffer(forward, np.uint8)
+    def _scan_chunk(
+        self,
+        chunk: Chunk,
+        forward: bytes,
+        strands: dict[str, _Strand],
+        profiles: Iterator[Profile],
+        stop: Event,
+    ) -> Folded:
+        codes, windows = strands["+"]
         unknown = codes == OTHER
-        windows = _windows(chunk, codes, unknown, self.settings)
         stretches, candidates = [], []
         for strand in self.settings.strands:
             try:
-                if strand == "+":
-                    profile, zscores = self._fold(codes, windows, stop)
-                else:
-                    reverse = np.frombuffer(forward.translate(_COMPLEMENT)[::-1], np.uint8)
-                    profile, zscores = self._fold(reverse, windows.mirrored(len(codes)), stop)
-                    profile, zscores = _mirrored(profile), zscores[::-1]
+                profile, zscores = self._score(strands[strand], profiles, stop)
             except InputError as error:
                 start, end = chunk.core
                 raise InputError(f"{chunk.contig}:{start + 1}-{end}: {error}") from None
+            if strand == "-":
+                profile, zscores = _mirrored(profile), zscores[::-1]
             stretches.append(self._stretch(chunk, strand, unknown, windows, profile, zscores))
             stable = (zscores <= self.settings.cutoff) & ~windows.repeats
             if stable.any():
@@ -78,21 +108,15 @@ class Scanner:
                 candidates += _candidates(chunk, strand, forward, windows.size, *found)
         return Folded(stretches, candidates, _PAST_EVERY_CONTIG if chunk.is_last else chunk.core[1])
 
-    def _fold(self, codes: Codes, windows: _Windows, stop: Event) -> tuple[Profile, Floats]:
-        """The one call of the kernel for a chunk's strand, and its windows' z-scores."""
-        settings = self.settings
-        _leave_if(stop)
-        if codes.min() == OTHER:
-            profile = _nothing(len(codes), len(windows.starts), settings)
+    def _score(
+        self, strand: _Strand, profiles: Iterator[Profile], stop: Event
+    ) -> tuple[Profile, Floats]:
+        """The strand's profile, which is the next unless it is a gap, and its windows' z-scores."""
+        codes, windows = strand
+        if strand.is_gap():
+            profile = _nothing(len(codes), len(windows.starts), self.settings)
         else:
-            profile = self.model.profile(
-                codes,
-                settings.span,
-                windows.starts,
-                windows.size,
-                settings.accessibility,
-                _CONFIDENT if settings.pairs else 1.0,
-            )
+            profile = next(profiles)
         mean, spread = self._background(codes, windows, stop)
         zscores = (mean - profile.window_log_z) / np.maximum(spread, LEAST_SPREAD)
         return profile, _rounded(zscores)
@@ -109,10 +133,17 @@ class Scanner:
             # Shuffling costs hundreds of times more, which repeats are too common to be given.
             to_shuffle = scored & np.isnan(mean) & ~repeats
         count = self.settings.shuffles or _FALLBACK_SHUFFLES
-        for index in to_shuffle.nonzero()[0]:
-            _leave_if(stop)
-            log_z = shuffled_log_z(self.model, codes, int(starts[index]), size, span, count, seed)
-            mean[index], spread[index] = log_z.mean(), log_z.std(ddof=1)
+        due, at_once = to_shuffle.nonzero()[0], -(-_SHUFFLES_AT_ONCE // count)
+        for first in range(0, len(due), at_once):
+            group = due[first : first + at_once]
+            pieces = (
+                piece
+                for start in starts[group].tolist()
+                for piece in shuffles_of(codes, start, size, count, seed)
+            )
+            profiles = self.model.profiles(_until(stop, pieces), min(span, size))
+            log_z = np.reshape([each.window_log_z[0] for each in profiles], (-1, count))
+            mean[group], spread[group] = log_z.mean(axis=1), log_z.std(axis=1, ddof=1)
         return mean, spread
 
     def _stretch(
@@ -154,6 +185,15 @@ class Scanner:
             np.array([pairs["i"], pairs["j"]], np.int32).T + origin,
             _rounded(pairs["probability"]),
         )
+
+
+def _strands(chunk: Chunk, forward: bytes, settings: Settings) -> dict[str, _Strand]:
+    codes = np.frombuffer(forward, np.uint8)
+    windows = _windows(chunk, codes, codes == OTHER, settings)
+    if settings.strand == "+":
+        return {"+": _Strand(codes, windows)}
+    reverse = np.frombuffer(forward.translate(_COMPLEMENT)[::-1], np.uint8)
+    return {"+": _Strand(codes, windows), "-": _Strand(reverse, windows.mirrored(len(codes)))}
 
 
 def _windows(chunk: Chunk, codes: Codes, unknown: Mask, settings: Settings) -> _Windows:
@@ -227,6 +267,8 @@ def _to_three_digits(values: Floats) -> Floats:
     return ((bits + 0x1000) & np.uint32(0xFFFFE000)).view(np.float32)
 
 
-def _leave_if(stop: Event) -> None:
-    if stop.is_set():
-        raise CancelledError
+def _until(stop: Event, pieces: Iterable[Piece]) -> Iterator[Piece]:
+    for piece in pieces:
+        if stop.is_set():
+            raise CancelledError
+        yield piece

@@ -39,7 +39,7 @@ def scan(
         region: `contig` or `contig:start-end`, 1-based and inclusive, or several of these.
         regions: A BED file.
         model: An ensemble scans and refolds the hits; `rfold` or `refined` only refolds them.
-        device: Where `model` runs.
+        device: `cpu` or `cuda`, for the scan and the refolds.
         threads: By default as many as cores and memory allow. Results do not depend on it.
         scheduler: The address of a Dask scheduler, whose workers then fold the chunks.
 
@@ -60,7 +60,7 @@ def scan(
     settings = Settings(**options)
     threads = threads_for(settings, threads)
     models = load_models(model, device)
-    plan = Plan(genome, settings, region, regions)
+    plan = Plan(genome, settings, region, regions, device)
 
     def stretches() -> Iterator[Stretch]:
         scanner = make_scanner(models, settings, threads)

@@ -65,7 +65,7 @@ def write_scan(
     target, models = ScanFolder(folder), load_models(model, device)
     if target.path.exists() and not target.path.is_dir():
         raise InputError(f"{target.path} is a file; a scan needs a folder")
-    plan = Plan(genome, settings, region, regions)
+    plan = Plan(genome, settings, region, regions, device)
     run = _describe(plan, settings, Extras(bool(bedgraph), bool(windows)), models, device)
     run["source"] = {
         "genome": _name(genome),
