@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 
 from rfold_fast import _scan
 from rfold_fast.io import output
-from rfold_fast.models.ensemble import Ensemble
+from rfold_fast.models.ensemble import Ensemble, Piece
 from rfold_fast.resources import thread_count
 from rfold_fast.scanning import background
 from rfold_fast.scanning.background import Floats, Regression
@@ -131,10 +131,9 @@ def _observe_chains(model: Ensemble, window: int, span: int, random: Generator) 
     offsets = np.linspace(0, 2 * window, _WINDOWS_IN_CHAIN).astype(np.int32) + _scan.FLANK
     sequences = [(codes, offsets) for codes in flanked]
     sequences += [(codes, offsets[:1] * 0) for codes in bodies[:_SHORT_CHAINS].reshape(-1, window)]
-    features, log_z = [], []
-    for codes, starts in sequences:
-        features.append(_scan.describe_windows(codes, starts, window, span))
-        log_z.append(model.profile(codes, min(span, window), starts, window).window_log_z)
+    features = [_scan.describe_windows(*each, window, span) for each in sequences]
+    pieces = (Piece(*each, window) for each in sequences)
+    log_z = [each.window_log_z for each in model.profiles(pieces, min(span, window))]
     observed = np.concatenate(log_z, dtype=np.float32)
     units = np.array([background.mean_unit(window), background.spread_unit(window)], np.float32)
     return Observations(np.concatenate(features), observed, np.tile(units, (len(observed), 1)))
