@@ -71,7 +71,8 @@ class Job:
         with torch_threads(self.threads):
             if checkpoint_path(self.output).exists():
                 trainer.resume()
-            elif self.init and validation:
+            elif validation and (self.init or network.input_kind == "ensemble"):
+                # The starting point is a candidate too.
                 trainer.validate()
             trainer.run()
             _say(f"wrote {self.output}")

@@ -46,15 +46,17 @@ class RowCol:
         cells = real[:, :, None] & real[:, None]
         return (errors.square() * cells).sum() / cells.sum()
 
-    def partners(self, scores: Tensor, bases: Tensor, threshold: float) -> Tensor:
-        # The paper takes the argmax of the scores themselves.
-        ranked = scores if self.masked == "zero" else self.probabilities(scores, bases)
+    def ranked(self, scores: Tensor, bases: Tensor) -> Tensor:
+        """What the argmax is taken of: in the paper, the scores themselves."""
+        return scores if self.masked == "zero" else self.probabilities(scores, bases)
+
+    def choose(self, ranked: Tensor, bases: Tensor, threshold: float) -> list[list[Pair]]:
         order: Literal["after", "before"] = "after" if self.masked == "keep" else "before"
-        return ops.row_col_argmax(ranked, bases, threshold=threshold, symmetrize="none", mask=order)
+        rows = ops.row_col_argmax(ranked, bases, threshold=threshold, symmetrize="none", mask=order)
+        return [[(i, j) for i, j in enumerate(row) if i < j] for row in rows.tolist()]
 
     def pairs(self, scores: Tensor, bases: Tensor, threshold: float) -> list[list[Pair]]:
-        rows = self.partners(scores, bases, threshold).tolist()
-        return [[(i, j) for i, j in enumerate(row) if i < j] for row in rows]
+        return self.choose(self.ranked(scores, bases), bases, threshold)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from rfold_fast import ops
 from rfold_fast.errors import InputError
 from rfold_fast.models.rfold.inputs import POSITIONS, OuterConcatenation, Seq2map, UFoldFeatures
 from rfold_fast.models.rfold.prior import EnsembleFeatures
-from rfold_fast.models.rfold.unet import STRIDE, UNet, Unit
+from rfold_fast.models.rfold.unet import STRIDE, UNet
 
 INPUTS = {
     "seq2map": Seq2map,
@@ -67,9 +67,7 @@ class RFold(nn.Module):
     def frozen(self, dtype: torch.dtype) -> RFold:
         """A copy for prediction alone, on this device, under autocast to `dtype`."""
         frozen = copy.deepcopy(self).requires_grad_(False)
-        for module in frozen.modules():
-            if isinstance(module, Unit):
-                module.freeze(dtype)
+        frozen.unet.freeze(dtype, _SMALLEST_SIZE)
         return frozen
 
     def forward(self, bases: Tensor) -> Tensor:

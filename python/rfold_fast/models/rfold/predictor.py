@@ -114,8 +114,9 @@ class Predictor:
         sequences = [records[index].sequence for index in accepted]
         with torch_threads(options.threads):
             for places, bases, scores in self.scored(sequences, options.max_memory):
-                found = decoder.pairs(scores, bases, threshold)
-                maps = decoder.probabilities(scores, bases).cpu() if decoder.calibrated else None
+                ranked = decoder.ranked(scores, bases)
+                found = decoder.choose(ranked, bases, threshold)
+                maps = ranked.cpu() if decoder.calibrated else None
                 for row, index in enumerate(accepted[place] for place in places):
                     probabilities = None if maps is None else maps[row]
                     results[index] = _structure(records[index], found[row], probabilities, options)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,8 +10,7 @@ from typing import TypeVar
 import torch
 
 from rfold_fast import _unet
-from rfold_fast.cuda import CudaError, require_device
-from rfold_fast.errors import InputError
+from rfold_fast.cuda import CudaError, device_index
 from rfold_fast.resources import thread_count
 
 Item = TypeVar("Item")
@@ -21,13 +19,8 @@ _ITEMS_PER_ROUND = 16
 
 
 def torch_device(name: str) -> torch.device:
-    chosen = re.fullmatch(r"cpu|cuda(?::(0|[1-9][0-9]*))?", name)
-    if chosen is None:
-        raise InputError(f"the device must be cpu, cuda or cuda:N, not '{name}'")
-    if name != "cpu":
-        if int(chosen[1] or 0) >= torch.cuda.device_count():
-            raise CudaError(f"torch {torch.__version__} finds no device '{name}'")
-        require_device()
+    if name != "cpu" and device_index(name) >= torch.cuda.device_count():
+        raise CudaError(f"torch {torch.__version__} finds no device '{name}'")
     return torch.device(name)
 
 
