@@ -223,3 +223,15 @@ def test_the_shortcut_reads_arguments_as_typer_does(monkeypatch, line, is_plain)
         app.command()(fold.command)
         app(line.split(), standalone_mode=False)
     assert fold_job.plain_job(line.split()) == (jobs[0] if is_plain else None)
+
+
+@pytest.mark.parametrize(("sequence", "row"), [("GG-GG", "1 0.5"), (HAIRPIN, "99 0.5")])
+def test_the_reactivities_of_a_bad_record_do_not_cost_the_others(cli, folder, sequence, row):
+    (folder / "in.fa").write_text(f">a\n{HAIRPIN}\n>b 2\n{sequence}\n")
+    for name, text in {"a.shape": "1 0", "a.dms": "1 0", "b.shape": row, "b.dms": "1 0"}.items():
+        (folder / name).write_text(text)
+    files = ["--shape", "a.shape", "--shape", "b.shape", "--dms", "a.dms", "--dms", "b.dms"]
+    assert cli("fold", "in.fa", *files, "--skip-invalid", "-o", "out.dbn").code == 0
+    assert [each.name for each in read_structures("out.dbn")] == ["a"]
+    (folder / "stray.dms").write_text("1 0")
+    assert "stray.dms matches no record" in cli("fold", "in.fa", *files, "--dms", "stray.dms").err

@@ -107,7 +107,7 @@ def command(
     read = [model, *chain.from_iterable(map(structure_files, files))]
     read += (file for probing in artist.probing for file in probing.files.values())
 
-    with rejections(skip_invalid) as rejected:
+    with rejections(skip_invalid, *(files.excuse for files in artist.probing)) as rejected:
         items = (
             (label(source) if source in files else "the command line", item)
             for source in sources

@@ -68,7 +68,7 @@ class FoldJob(NamedTuple):
         read += (path for files in probing for path in files.files.values())
         with (
             _rare_collections(),
-            rejections(self.skip_invalid) as rejected,
+            rejections(self.skip_invalid, *(files.excuse for files in probing)) as rejected,
             structure_writer(self.output, layout, read) as writer,
         ):
             model = load_model(self.model, self.device)

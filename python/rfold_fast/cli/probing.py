@@ -41,8 +41,7 @@ class ProbingFiles:
         if is_only_record and len(self._given) == 1 and not self._given[0].is_dir():
             path: Path | None = self._given[0]
         else:
-            names = (record.name, record.name.split()[0])
-            path = next(filter(None, map(self.files.get, (*names, *map(safe_stem, names)))), None)
+            path = self._file_of(record.name)
         if path is None:
             self._without_data += 1
             return record
@@ -53,6 +52,11 @@ class ProbingFiles:
             if self.reagent == "shape"
             else record._replace(dms=values)
         )
+
+    def excuse(self, name: str) -> None:
+        """The file of a record that is left out is not a stray one."""
+        if path := self._file_of(name):
+            self._used.add(path)
 
     def check_all_used(self) -> None:
         """Data that the user gave and that reached no record would be a silent wrong result."""
@@ -68,6 +72,10 @@ class ProbingFiles:
                 f"rfold-fast: records folded without a --{self.reagent} file: {self._without_data}",
                 file=sys.stderr,
             )
+
+    def _file_of(self, name: str) -> Path | None:
+        names = (name, *name.split()[:1])
+        return next(filter(None, map(self.files.get, (*names, *map(safe_stem, names)))), None)
 
     def _by_name(self, path: Path) -> dict[str, Path]:
         if not path.is_dir():
@@ -96,6 +104,7 @@ def with_reactivities(
 ) -> Iterator[Batch]:
     first = list(islice(batches, 2))
     is_only_record = sum(len(records) for _, records in first) + rejected.count == 1
+    any_probed = False
     for where, records in chain(first, batches):
         probed = []
         for record in records:
@@ -105,6 +114,7 @@ def with_reactivities(
                 probed.append(record)
             except InputError as error:
                 rejected.report_record(where, record, error)
+        any_probed = any_probed or bool(probed)
         yield where, probed
-    for files in probing if first else ():
+    for files in probing if any_probed else ():
         files.check_all_used()

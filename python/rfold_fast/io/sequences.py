@@ -20,9 +20,9 @@ from rfold_fast.io.text import (
     Source,
     label,
     numbered,
-    place,
     quoted,
     read_blocks,
+    record_error,
     reject,
 )
 from rfold_fast.structure import Record
@@ -238,8 +238,8 @@ class SequenceParser:
         try:
             self._ready.append(self._check(entry))
         except InputError as error:
-            where = place(self.where, entry.line, self.records_seen, entry.name)
-            reject(InputError(f"{where}: {error}"), self.on_error)
+            placed = record_error(self.where, entry.line, self.records_seen, entry.name, error)
+            reject(placed, self.on_error)
 
     def _check(self, entry: _Entry) -> Record:
         if entry.problem:

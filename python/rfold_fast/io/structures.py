@@ -22,8 +22,8 @@ from rfold_fast.io.text import (
     ending,
     label,
     one_line,
-    place,
     read_blocks,
+    record_error,
     reject,
     stem,
 )
@@ -88,8 +88,7 @@ def parse_structures(
             found.name = found.name or (unnamed if count == 1 else f"{unnamed}_{count}")
             yield found
         else:
-            problem = f"{place(where, found.line, count, found.name)}: {found.problem}"
-            reject(InputError(problem), on_error)
+            reject(record_error(where, found.line, count, found.name, found.problem), on_error)
     if count == 0 and reader is None and head.strip():
         formats = "dot-bracket, CT, BPSEQ, Stockholm, or a table with 'sequence' and 'structure'"
         reject(InputError(f"{where} holds no structure: expected {formats}"), on_error)

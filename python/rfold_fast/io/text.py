@@ -58,8 +58,17 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 80 else text[:77] + "...")
 
 
-def place(where: str, line: int, record: int, name: str) -> str:
-    return f"{where}, line {line}, record {record} {quoted(name) if name else ''}".rstrip()
+class RecordError(InputError):
+    """Why a file's record cannot be read."""
+
+    record_name = ""
+
+
+def record_error(where: str, line: int, record: int, name: str, problem: object) -> RecordError:
+    place = f"{where}, line {line}, record {record} {quoted(name) if name else ''}".rstrip()
+    error = RecordError(f"{place}: {problem}")
+    error.record_name = name
+    return error
 
 
 def reject(error: InputError, on_error: OnError) -> None:
