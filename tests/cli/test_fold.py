@@ -187,6 +187,7 @@ def test_reactivities_that_fit_no_record_are_an_error(cli, folder):
     [
         (["--format", "ct", "--probabilities"], "--probabilities needs --format"),
         (["--format", "pairs", "--energy"], "--energy needs --format"),
+        (["-o", "out.dbn", "--probabilities"], "--probabilities needs --format"),
         (["--format", "gff"], "the formats are"),
         (["--threshold", "nan"], "probability"),
         (["--max-memory", "4"], "unit"),
@@ -235,3 +236,14 @@ def test_the_reactivities_of_a_bad_record_do_not_cost_the_others(cli, folder, se
     assert [each.name for each in read_structures("out.dbn")] == ["a"]
     (folder / "stray.dms").write_text("1 0")
     assert "stray.dms matches no record" in cli("fold", "in.fa", *files, "--dms", "stray.dms").err
+
+
+@pytest.mark.parametrize(("name", "column"), [("o.pairs.tsv", "j"), ("o.bases.tsv", "unpaired")])
+def test_the_ending_chooses_a_table_of_probabilities(cli, folder, name, column):
+    assert cli("fold", "in.fa", "-o", name).code == 0
+    assert column in table((folder / name).read_text())[0]
+
+
+def test_pair_probabilities_and_accessibility_are_both_written(cli):
+    fields = json.loads(cli("fold", HAIRPIN, "--probabilities", "--accessibility", 3).out)
+    assert {"probabilities", "accessibility"} <= fields.keys()

@@ -18,7 +18,7 @@ from rfold_fast.folding import fold_many
 from rfold_fast.io.layouts import MIN_PROBABILITY, Layout
 from rfold_fast.io.sequences import CONSTRAINT
 from rfold_fast.io.text import COMMENT_MARKS, Source, read_lines
-from rfold_fast.io.writing import choose_format, structure_writer
+from rfold_fast.io.writing import choose_format, format_by_ending, structure_writer
 from rfold_fast.models import DEFAULT_MODEL, load_model
 from rfold_fast.models.base import FoldOptions
 
@@ -87,8 +87,10 @@ class FoldJob(NamedTuple):
         chosen = choose_format(self.format, self.output)
         asked = {key: room for key, room in _FORMATS_WITH_ROOM.items() if getattr(self, key)}
         candidates = [chosen]
-        if chosen == "tsv" or (chosen, self.format) == ("dbn", None):
-            candidates += ["pairs", "bases"] + ["jsonl"] * (chosen == "dbn")
+        is_free = self.format is None and format_by_ending(self.output) is None
+        if is_free or chosen == "tsv":
+            # The table of bases would drop the pairs that --probabilities asks for.
+            candidates += ["pairs" if self.probabilities else "bases"] + ["jsonl"] * is_free
         for candidate in candidates:
             if all(candidate in room for room in asked.values()):
                 return candidate

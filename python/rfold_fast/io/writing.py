@@ -13,7 +13,7 @@ from typing import TextIO
 from rfold_fast.errors import InputError, require_extra
 from rfold_fast.io.destination import Inputs, names_folder, output, output_folder
 from rfold_fast.io.layouts import MIN_PROBABILITY, Layout
-from rfold_fast.io.text import Source, ending, one_line
+from rfold_fast.io.text import Source, ending, one_line, stem
 from rfold_fast.structure import Structure
 
 FORMATS = ("dbn", "ct", "bpseq", "tsv", "jsonl", "pairs", "bases")
@@ -47,13 +47,21 @@ def write_structures(
 
 def choose_format(format: str | None, path: Source | None) -> str:
     if format is None:
-        format = "" if path is None or names_folder(path) else ending(path)
-        if format not in FORMATS + _NOT_WRITTEN:
-            return "dbn"
+        format = format_by_ending(path) or "dbn"
     format = _OTHER_SPELLINGS.get(format.lower(), format.lower())
     if format not in FORMATS:
         raise InputError(f"cannot write '{format}'; the formats are {', '.join(FORMATS)}")
     return format
+
+
+def format_by_ending(path: Source | None) -> str | None:
+    """The format that a file's name asks for, if any, even one that cannot be written."""
+    if path is None or names_folder(path):
+        return None
+    format = ending(path)
+    if format == "tsv" and (table := ending(stem(path))) in _SUFFIXES:
+        return table
+    return format if format in (*FORMATS, *_OTHER_SPELLINGS, *_NOT_WRITTEN) else None
 
 
 class StructureWriter:
