@@ -34,3 +34,16 @@ def test_a_bad_record_is_counted(cli, folder):
     assert "bad.dbn, line 3" in err
     assert "1 record was left out" in err
     assert cli("convert", "bad.dbn", "--skip-invalid").code == 0
+
+
+def test_a_record_with_too_many_crossings_does_not_cost_the_others(cli, folder):
+    rows = "".join(f"{i} G {(i + 39) % 80 + 1}\n" for i in range(1, 81))
+    (folder / "tangle.bpseq").write_text(rows)
+    code, out, err = cli("convert", "tangle.bpseq", "in.dbn")
+    assert (code, out) == (1, KNOT * 2)
+    assert "'tangle': the pairs cross too much" in err
+    assert cli("convert", "tangle.bpseq", "--format", "bpseq").out.endswith(rows)
+
+
+def test_probabilities_are_refused_before_anything_is_written(cli):
+    assert cli("convert", "in.dbn", "--format", "pairs")[:2] == (1, "")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Annotated
 
@@ -9,7 +10,10 @@ import typer
 
 from rfold_fast.cli.fold_options import Destination, Energy
 from rfold_fast.cli.options import SkipInvalid
-from rfold_fast.cli.rejections import rejections
+from rfold_fast.cli.rejections import Rejections, rejections
+from rfold_fast.errors import InputError
+from rfold_fast.io.text import quoted
+from rfold_fast.structure import Structure
 
 
 def command(
@@ -39,14 +43,30 @@ def command(
     """Write structures in another format."""
     from rfold_fast.io.layouts import Layout
     from rfold_fast.io.structures import read_structures, structure_files
-    from rfold_fast.io.writing import choose_format, structure_writer
-    from rfold_fast.structure import Structure
+    from rfold_fast.io.writing import STRUCTURE_FORMATS, choose_format, structure_writer
 
     layout = Layout(choose_format(format, output), energy)
+    if layout.format not in STRUCTURE_FORMATS:
+        raise InputError(f"'{layout.format}' holds probabilities, which only `fold` gives")
     files = [file for source in inputs for file in structure_files(source)]
     with rejections(skip_invalid) as rejected, structure_writer(output, layout, files) as writer:
-        structures = chain.from_iterable(
+        structures: Iterable[Structure] = chain.from_iterable(
             read_structures(source, on_error=rejected.report) for source in inputs
         )
-        writer.write(map(Structure.nested, structures) if nested else structures)
+        if nested:
+            structures = map(Structure.nested, structures)
+        if energy or layout.format not in ("ct", "bpseq"):
+            structures = _with_brackets(structures, rejected)
+        writer.write(structures)
         rejected.require_results(writer.count)
+
+
+def _with_brackets(structures: Iterable[Structure], rejected: Rejections) -> Iterator[Structure]:
+    """A table of partners can hold more crossing pairs than there are kinds of bracket."""
+    for structure in structures:
+        try:
+            _ = structure.dot_bracket
+        except InputError as error:
+            rejected.report(f"{quoted(structure.name)}: {error}")
+        else:
+            yield structure

@@ -18,16 +18,20 @@ from rfold_fast.folding import fold_many
 from rfold_fast.io.layouts import MIN_PROBABILITY, Layout
 from rfold_fast.io.sequences import CONSTRAINT
 from rfold_fast.io.text import COMMENT_MARKS, Source, read_lines
-from rfold_fast.io.writing import choose_format, format_by_ending, structure_writer
+from rfold_fast.io.writing import (
+    STRUCTURE_FORMATS,
+    choose_format,
+    format_by_ending,
+    structure_writer,
+)
 from rfold_fast.models import DEFAULT_MODEL, load_model
 from rfold_fast.models.base import FoldOptions
 
-_STRUCTURE_FORMATS = ("dbn", "ct", "bpseq", "tsv", "jsonl")
 _FORMATS_WITH_ROOM = {
     "accessibility": ("bases", "jsonl"),
     "probabilities": ("pairs", "bases", "jsonl"),
-    "samples": _STRUCTURE_FORMATS,
-    "energy": _STRUCTURE_FORMATS,
+    "samples": STRUCTURE_FORMATS,
+    "energy": STRUCTURE_FORMATS,
 }
 _PLAIN_OPTIONS = ("--output", "--format", "--model", "--threads", "--max-span")
 _LEAST_NUMBER = {"threads": 1, "max_span": 4}
@@ -62,7 +66,7 @@ class FoldJob(NamedTuple):
         sources = checked_inputs(sources)
         layout = Layout(self._format(), self.energy, self.min_probability)
         options = {key: getattr(self, key) for key in FoldOptions._fields if key in self._fields}
-        options["probabilities"] |= layout.format not in _STRUCTURE_FORMATS
+        options["probabilities"] |= layout.format not in STRUCTURE_FORMATS
         probing = probing_files(shape=self.shape, dms=self.dms)
         read: list[Source] = [*sources, *(self.inputs or ()), self.model]
         read += (path for files in probing for path in files.files.values())

@@ -16,7 +16,8 @@ from rfold_fast.io.layouts import MIN_PROBABILITY, Layout
 from rfold_fast.io.text import Source, ending, one_line, stem
 from rfold_fast.structure import Structure
 
-FORMATS = ("dbn", "ct", "bpseq", "tsv", "jsonl", "pairs", "bases")
+STRUCTURE_FORMATS = ("dbn", "ct", "bpseq", "tsv", "jsonl")
+FORMATS = (*STRUCTURE_FORMATS, "pairs", "bases")
 _SUFFIXES = {"pairs": ".pairs.tsv", "bases": ".bases.tsv"}
 _OTHER_SPELLINGS = dict.fromkeys(("db", "dot", "dot-bracket", "dotbracket", "vienna"), "dbn")
 _NOT_WRITTEN = ("csv", "json", "pdf", "png", "st", "stk", "sto", "stockholm", "svg", "xlsx")
