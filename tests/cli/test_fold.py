@@ -10,6 +10,7 @@ import typer
 import rfold_fast
 from rfold_fast.cli import fold, fold_job
 from rfold_fast.io import read_structures
+from rfold_fast.weights import shipped_path
 
 HAIRPIN = "GGGGCGAAAGCCCC"
 FOLDED = "(((((....)))))"
@@ -191,6 +192,8 @@ def test_reactivities_that_fit_no_record_are_an_error(cli, folder):
         (["--format", "gff"], "the formats are"),
         (["--threshold", "nan"], "probability"),
         (["--max-memory", "4"], "unit"),
+        (["--threads", "9" * 20], "--threads"),
+        (["--model", shipped_path("cysteine_dhrf")], "'cysteine', which folds no RNA"),
         (["-o", "missing/out"], "cannot be written"),
         (["-o", ""], "name is empty"),
         (["-C"], "no sequence is followed by a constraint"),
@@ -247,3 +250,10 @@ def test_the_ending_chooses_a_table_of_probabilities(cli, folder, name, column):
 def test_pair_probabilities_and_accessibility_are_both_written(cli):
     fields = json.loads(cli("fold", HAIRPIN, "--probabilities", "--accessibility", 3).out)
     assert {"probabilities", "accessibility"} <= fields.keys()
+
+
+def test_a_wrong_instruction_set_is_named(cli, monkeypatch):
+    monkeypatch.setenv("RFOLD_FAST_ISA", "sse9")
+    code, _, err = cli("fold", "in.fa")
+    assert code == 1
+    assert "RFOLD_FAST_ISA is 'sse9'" in err

@@ -35,6 +35,8 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _run(arguments: list[str]) -> None:
+    if "RFOLD_FAST_ISA" in os.environ:
+        _check_instruction_set()
     if arguments[:1] == ["fold"]:
         from rfold_fast.cli.fold_job import plain_job
 
@@ -44,6 +46,15 @@ def _run(arguments: list[str]) -> None:
     from rfold_fast.cli.app import build_app
 
     build_app(arguments)(arguments, prog_name="rfold-fast")
+
+
+def _check_instruction_set() -> None:
+    from rfold_fast import _cpu
+
+    try:
+        _cpu.active_isa()
+    except ValueError as error:
+        raise RfoldError(str(error)) from None
 
 
 def _fail(message: str) -> None:

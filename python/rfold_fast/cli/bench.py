@@ -9,11 +9,11 @@ from typing import Annotated
 
 import typer
 
-from rfold_fast.cli.options import Device, Json, Seed
+from rfold_fast.cli.options import MOST_THREADS, Device, Json, Seed
 from rfold_fast.errors import InputError
 
 _MOST_RECORDS = 100_000
-_LARGEST = {"--lengths": 100_000, "--threads": 4096}
+_LARGEST = {"--lengths": 100_000, "--threads": MOST_THREADS}
 
 
 def command(

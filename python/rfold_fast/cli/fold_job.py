@@ -34,7 +34,7 @@ _FORMATS_WITH_ROOM = {
     "energy": STRUCTURE_FORMATS,
 }
 _PLAIN_OPTIONS = ("--output", "--format", "--model", "--threads", "--max-span")
-_LEAST_NUMBER = {"threads": 1, "max_span": 4}
+_PLAIN_NUMBERS = {"threads": range(1, 1000), "max_span": range(4, 10**9)}
 
 
 class FoldJob(NamedTuple):
@@ -119,9 +119,9 @@ def plain_job(arguments: list[str]) -> FoldJob | None:
             settings[key] = True
         elif option not in _PLAIN_OPTIONS or (value := next(words, "-")).startswith("-"):
             return None
-        elif key not in _LEAST_NUMBER:
+        elif key not in _PLAIN_NUMBERS:
             settings[key] = value
-        elif value.isdecimal() and len(value) < 10 and int(value) >= _LEAST_NUMBER[key]:
+        elif value.isdecimal() and len(value) < 10 and int(value) in _PLAIN_NUMBERS[key]:
             settings[key] = int(value)
         else:
             return None

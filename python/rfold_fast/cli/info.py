@@ -6,7 +6,6 @@ from typing import Any
 
 from rfold_fast import __version__, _cpu
 from rfold_fast.cli.options import Json
-from rfold_fast.errors import InputError
 
 
 def command(as_json: Json = False) -> None:
@@ -19,14 +18,10 @@ def _gather() -> dict[str, Any]:
     from rfold_fast import cuda, weights
     from rfold_fast.models import DEFAULT_MODEL
 
-    try:
-        instruction_set = _cpu.active_isa()
-    except ValueError as error:
-        raise InputError(str(error)) from None
     status = cuda.status()
     return {
         "version": __version__,
-        "instruction_set": instruction_set,
+        "instruction_set": _cpu.active_isa(),
         "supported_instruction_sets": _cpu.supported_isas(),
         "cuda": {
             "built": status.built,

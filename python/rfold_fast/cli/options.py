@@ -5,8 +5,11 @@ from typing import Annotated
 
 import typer
 
+MOST_THREADS = 4096
+
 Threads = Annotated[
-    int | None, typer.Option(min=1, help="Threads to use. By default, every core allowed.")
+    int | None,
+    typer.Option(min=1, max=MOST_THREADS, help="Threads to use. By default, every core allowed."),
 ]
 Device = Annotated[str, typer.Option(metavar="cpu|cuda", help="Where to compute.")]
 RnaModel = Annotated[

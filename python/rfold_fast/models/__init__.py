@@ -33,10 +33,14 @@ def _load_shipped(name: str, device: str) -> Model:
 @lru_cache(maxsize=4)
 def _load_file(path: Path, device: str, revision: object = None) -> Model:
     """`revision` only keys the cache, so that a retrained file is read again."""
-    if _is_safetensors(path) and (weights := read_weights(path)).kind == "ensemble":
-        from rfold_fast.models.ensemble import Ensemble
+    if _is_safetensors(path):
+        weights = read_weights(path)
+        if weights.kind == "ensemble":
+            from rfold_fast.models.ensemble import Ensemble
 
-        return Ensemble(weights, device)
+            return Ensemble(weights, device)
+        if weights.kind != "rfold":
+            raise InputError(f"{path} holds weights for '{weights.kind}', which folds no RNA")
     require_extra("torch", "torch", f"the model '{path.stem}'")
     from rfold_fast.models.rfold import load_predictor
 
