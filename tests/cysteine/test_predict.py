@@ -117,3 +117,18 @@ def test_command_needs_the_right_pssm_for_each_chain(cli, tmp_path):
     written = [float(row.split("\t")[2]) for row in out.splitlines()[1:]]
     assert_allclose(written, probabilities(BPTI, pssm=profile_of(BPTI)), atol=1e-4)
     assert not np.allclose(written, probabilities(BPTI), atol=1e-4)
+
+
+def test_command_never_overwrites_a_pssm(cli, tmp_path):
+    profile = tmp_path / "seq1.pssm"
+    profile.write_text(pssm_text(BPTI, profile_of(BPTI)))
+    assert "also an input" in cli("cysteine", BPTI, "--pssm", tmp_path, "-o", profile).err
+
+
+def test_command_writes_a_table_that_other_programs_can_read(cli, tmp_path):
+    fasta = tmp_path / "proteins.fa"
+    fasta.write_text('>=A1\nMKCLLE\n>"q\nMKCLLE\n')
+    rows = cli("cysteine", fasta).out.splitlines()[1:]
+    assert [row.split("\t")[0] for row in rows] == ["'=A1", '"""q"']
+    fasta.write_text(">gap\nMKC-LLE\n")
+    assert cli("cysteine", fasta, "--skip-invalid")[:2] == (0, HEADER)

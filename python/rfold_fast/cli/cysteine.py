@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from rfold_fast.cysteine.chains import Protein
     from rfold_fast.structure import Record
 
+_HEADER = "id\tposition\tprobability\tbonded\n"
+
 Esm = Annotated[
     str | None,
     typer.Option(metavar="FOLDER|NAME", help="Where the esm model's language model comes from."),
@@ -59,7 +61,8 @@ def command(
 
     inputs = checked_inputs(proteins, protein=True)
     prior = None if prior is None else checked_prior(prior)
-    with rejections(skip_invalid) as rejected, io.output(output, inputs=[*inputs, model]) as out:
+    read: list[str | Path] = [*inputs, model, *(pssm.glob("*.pssm") if pssm else ())]
+    with rejections(skip_invalid) as rejected, io.output(output, inputs=read) as out:
         predictor = load_predictor(model, pssm is not None, esm, device)
         done = 0
         for where, records in input_batches(inputs, rejected.report, protein=True):
@@ -67,7 +70,7 @@ def command(
                 _refuse_nucleotides(where, records)
             names, chains = _usable(where, records, pssm, rejected)
             if chains and not done:
-                out.write("id\tposition\tprobability\tbonded\n")
+                out.write(_HEADER)
             out.writelines(
                 f"{name}\t{position + 1}\t{probability:.4f}\t{bonded:d}\n"
                 for name, found in zip(
@@ -77,6 +80,8 @@ def command(
             )
             done += len(chains)
         rejected.require_results(done)
+        if not done:
+            out.write(_HEADER)
 
 
 def _refuse_nucleotides(where: str, records: list[Record]) -> None:
@@ -95,6 +100,7 @@ def _usable(
 ) -> tuple[list[str], list[Protein]]:
     from rfold_fast.cysteine.chains import Protein, clean_protein
     from rfold_fast.cysteine.pssm import find_pssm, read_pssm
+    from rfold_fast.io.tables import table_cell
     from rfold_fast.io.text import quoted
 
     names, proteins = [], []
@@ -108,6 +114,6 @@ def _usable(
         except InputError as error:
             rejected.report(f"{where}, {quoted(name)}: {error}")
         else:
-            names.append(name)
+            names.append(table_cell(name))
             proteins.append(Protein(sequence, profile))
     return names, proteins
