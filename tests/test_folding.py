@@ -1,3 +1,5 @@
+import contextlib
+import io
 import itertools
 import multiprocessing
 import pickle
@@ -8,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rfold_fast import InputError, Record, fold, fold_many, load_model
+from rfold_fast import InputError, Record, fold, fold_many, load_model, write_structures
 from tests.sequences import YEAST_TRNA_PHE, random_rna
 
 SEQUENCES = [random_rna(length * 7 % 190, length) for length in range(300)]
@@ -122,3 +124,9 @@ except KeyboardInterrupt:
     print("stopped", rfold_fast.fold("GGGGAAACCCC").dot_bracket)
 """
     assert python(code).communicate(timeout=120)[0] == "stopped ((((...))))\n"
+
+
+def test_a_dict_is_folded_by_its_values_and_written_in_a_notebook():
+    with contextlib.redirect_stdout(io.StringIO()) as cell:
+        write_structures(fold_many({"a": "AAAA", 7: "CC"}), None)
+    assert cell.getvalue() == ">a\nAAAA\n....\n>7\nCC\n..\n"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from rfold_fast.errors import InputError
@@ -92,7 +92,7 @@ def fold(
 
 
 def fold_many(
-    sequences: Iterable[str | tuple[str, str] | Record],
+    sequences: Iterable[str | tuple[str, str] | Record | Structure] | Mapping[str, str],
     model: ModelChoice = DEFAULT_MODEL,
     *,
     device: str = "cpu",
@@ -102,14 +102,16 @@ def fold_many(
     """Fold many sequences on several threads: lazily, in input order and in constant memory.
 
     Each item is a sequence, a (name, sequence) pair, or a `Record`, which can also carry a
-    constraint and reactivities. `options` are those of `fold` from `threads` on. An item that
-    cannot be folded raises `InputError` in its turn, or goes to `on_error` and is left out.
+    constraint and reactivities; a dict gives sequences by name. `options` are those of `fold` from
+    `threads` on. An item that cannot be folded raises `InputError` in its turn, or goes to
+    `on_error` and is left out.
     """
     if isinstance(sequences, str):
         raise TypeError("fold_many takes several sequences; use fold for one")
     settings = FoldOptions(**options)
     settings.check()
-    return _results(_resolve(model, device), iter(sequences), settings, on_error)
+    items = sequences.items() if isinstance(sequences, Mapping) else sequences
+    return _results(_resolve(model, device), iter(items), settings, on_error)
 
 
 def _resolve(model: ModelChoice, device: str) -> Model:

@@ -78,7 +78,7 @@ def draw(
             key = Key(scale=scale)
     else:
         raise InputError(f"kind is stems, arcs or dots, not {kind!r}")
-    figure = compose(panels, structure.name if title is None else title, note, key)
+    figure = compose(panels, str(structure.name) if title is None else title, note, key)
     if path is not None:
         save_figure(figure, path)
     return figure

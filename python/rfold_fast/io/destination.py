@@ -45,6 +45,9 @@ def output(path: Source | None, mode: str = "w", *, inputs: Inputs = ()) -> Iter
             sys.stdout.flush()
             with suppress(io.UnsupportedOperation):
                 _refuse_input(os.fstat(sys.stdout.fileno()), "standard output", inputs)
+            if mode == "w" and not hasattr(sys.stdout, "buffer"):  # As in a notebook.
+                yield sys.stdout
+                return
             file = sys.stdout.buffer
             stack.callback(file.flush)
         else:

@@ -116,7 +116,7 @@ def structure_writer(
 
 def _named(structure: Structure, number: int) -> Structure:
     """With a name that takes exactly one line."""
-    name = one_line(structure.name) or f"seq{number}"
+    name = one_line(str(structure.name)) or f"seq{number}"
     if name != structure.name:
         structure = copy.copy(structure)
         structure.name = name
