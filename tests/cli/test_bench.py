@@ -69,3 +69,11 @@ def test_bad_arguments(cli, arguments, message):
     done = cli("bench", *arguments)
     assert done.code == 1
     assert message in done.err
+
+
+def test_a_bad_or_over_long_record_does_not_cost_the_others(cli, tmp_path):
+    (tmp_path / "in.fa").write_text(f">a\nGGGAAACCC\n>gap\nGG-G\n>long\n{'A' * 20_000}\n")
+    code, out, err = cli("bench", tmp_path / "in.fa", "--seconds", 0, "--json")
+    assert [each["length"] for each in json.loads(out)["results"]] == ["9"]
+    assert code == 1
+    assert "2 records were left out" in err

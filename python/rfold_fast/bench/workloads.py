@@ -25,6 +25,15 @@ def _count(length: int) -> int:
     return max(1, min(_MOST_SEQUENCES, _MOST_BASES // length))
 
 
+def choose(sources: Sequence[str] | None, lengths: Sequence[int], seed: int) -> list[Workload]:
+    """The user's sequences, cut to `lengths` if any are given, or else random ones."""
+    if sources is None:
+        return [random_workload(length, seed) for length in lengths or LENGTHS]
+    if lengths:
+        return [cut_workload(sources, length, seed) for length in lengths]
+    return whole_workloads(sources, seed)
+
+
 def random_workload(length: int, seed: int = 0) -> Workload:
     letters = np.frombuffer(BASES.encode(), dtype=np.uint8)
     rows = np.random.default_rng(seed).choice(letters, (_count(length), length))

@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from rfold_fast.cli.options import MOST_THREADS, Device, Json, Seed
+from rfold_fast.cli.options import MOST_THREADS, Device, Json, Seed, SkipInvalid
+from rfold_fast.cli.rejections import Rejections, rejections
 from rfold_fast.errors import InputError
 
 _MOST_RECORDS = 100_000
@@ -47,6 +48,7 @@ def command(
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Plot the latencies: .svg, .png or .pdf.")
     ] = None,
+    skip_invalid: SkipInvalid = False,
 ) -> None:
     """Measure cold start, latency, throughput and memory on this machine."""
     from rfold_fast.bench import report, workloads
@@ -60,25 +62,22 @@ def command(
     for name in models:
         load_model(name, device)
     others = installed_peers() if peers else {}
-    if not inputs:
-        work = [workloads.random_workload(size, seed) for size in sizes or workloads.LENGTHS]
-    elif sizes:
-        sources = _read(inputs)
-        work = [workloads.cut_workload(sources, size, seed) for size in sizes]
-    else:
-        work = workloads.whole_workloads(_read(inputs), seed)
-
     machine = hardware(device)
-    with ExitStack() as stack:
+    with rejections(skip_invalid) as rejected, ExitStack() as stack:
+        work = workloads.choose(_read(inputs, rejected) if inputs else None, sizes, seed)
         if plot:
             from rfold_fast.drawing.canvas import check_picture_path
 
             format = check_picture_path(plot)
             picture = stack.enter_context(output(plot, "wb", inputs=inputs or ()))
-        results = [
-            measure(name, workload, team, device, seconds, others)
-            for name, team, workload in product(models, teams, work)
-        ]
+        results = []
+        for name, team, workload in product(models, teams, work):
+            try:
+                results.append(measure(name, workload, team, device, seconds, others))
+            except InputError as error:
+                rejected.report(f"{name}, length {workload.label}: {error}")
+        if not results:
+            raise InputError("nothing could be measured")
         facts = {"hardware": machine, "results": list(map(asdict, results))}
         print(json.dumps(facts, indent=2) if as_json else report.describe(machine, results))
         if plot:
@@ -94,13 +93,13 @@ def _numbers(option: str, values: list[str] | None) -> list[int]:
     return [int(word) for word in words]
 
 
-def _read(arguments: list[str]) -> list[str]:
+def _read(arguments: list[str], rejected: Rejections) -> list[str]:
     """In the letters that every peer reads."""
     from rfold_fast.cli.inputs import checked_inputs, input_batches
 
     if any(word.isdecimal() and not Path(word).exists() for word in arguments):
         raise InputError("join several lengths or thread counts with commas: --lengths 64,128")
-    batches = input_batches(checked_inputs(arguments), None)
+    batches = input_batches(checked_inputs(arguments), rejected.report)
     records = islice((record for _, batch in batches for record in batch), _MOST_RECORDS)
     if sequences := [record.sequence.upper().replace("T", "U") for record in records]:
         return sequences
