@@ -257,3 +257,17 @@ def test_a_wrong_instruction_set_is_named(cli, monkeypatch):
     code, _, err = cli("fold", "in.fa")
     assert code == 1
     assert "RFOLD_FAST_ISA is 'sse9'" in err
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("t.csv", f"ID,Sequence,note\nseq,{HAIRPIN},x\n"),
+        ("t.tsv", f"name\tsequence\tstructure\nseq\t{HAIRPIN}\t\n"),
+        ("t.jsonl", json.dumps({"name": "seq", "sequence": HAIRPIN})),
+        ("t.csv", f">seq\n{HAIRPIN}\n"),
+    ],
+)
+def test_a_table_needs_no_structures(cli, folder, name, text):
+    (folder / name).write_text(text)
+    assert cli("fold", name) == (0, f">seq\n{HAIRPIN}\n{FOLDED}\n", "")

@@ -103,3 +103,9 @@ def test_mistakes_are_named_and_leave_nothing(cli, folder, arguments, message):
     assert result.code == 1
     assert message in result.err
     assert [path.name for path in folder.iterdir()] == ["knot.dbn"]
+
+
+def test_a_table_of_sequences_is_folded(cli, tmp_path):
+    (tmp_path / "t.csv").write_text("name,sequence\nhairpin,GGGGCGAAAGCCCC\n")
+    assert cli("draw", tmp_path / "t.csv", "-o", tmp_path / "t.svg").code == 0
+    assert "hairpin" in (tmp_path / "t.svg").read_text()

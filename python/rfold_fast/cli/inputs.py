@@ -21,6 +21,7 @@ Batch = tuple[str, list[Record]]
 
 _SHORTEST_TYPED_PROTEIN = 20
 _STRUCTURES_A_BATCH = 4096
+_TABLES = ("csv", "jsonl", "tsv")
 
 
 def is_typed_sequence(argument: str, protein: bool = False) -> bool:
@@ -64,10 +65,8 @@ def input_batches(
         if is_typed_sequence(argument, protein):
             text = os.fsencode(argument).decode(errors="backslashreplace")
             where, batches = typed.where, typed.batches([text + "\n"])
-        elif ending(argument) in (*STRUCTURE_ENDINGS, "tsv", "csv") and not (
-            protein or constraints
-        ):
-            where, batches = argument, _sequences_of_structures(argument, on_error)
+        elif ending(argument) in STRUCTURE_ENDINGS + _TABLES and not (protein or constraints):
+            where, batches = argument, _sequences_in(argument, read_blocks(argument), on_error)
         else:
             where = label(argument)
             parser = SequenceParser(where, protein, constraints, on_error)
@@ -88,13 +87,21 @@ def structures_or_records(argument: str, on_error: OnError) -> Iterator[Structur
         reader, blocks = sniff(read_blocks(argument))
         if reader is not None:
             return parse_structures(reader, blocks, argument, on_error)
-        batches = SequenceParser(label(argument), on_error=on_error).batches(blocks)
+        if ending(argument) in _TABLES:
+            batches = _sequences_in(argument, blocks, on_error)
+        else:
+            batches = SequenceParser(label(argument), on_error=on_error).batches(blocks)
     return chain.from_iterable(batches)
 
 
-def _sequences_of_structures(path: str, on_error: OnError) -> Iterator[list[Record]]:
-    records = (
-        Record(each.name, each.sequence) for each in read_structures(path, on_error=on_error)
-    )
+def _sequences_in(path: str, blocks: Iterator[str], on_error: OnError) -> Iterator[list[Record]]:
+    """The sequences of a table or a structure file."""
+    is_table = ending(path) in _TABLES
+    reader, blocks = sniff(blocks, structures=not is_table)
+    if reader is None and is_table:
+        yield from SequenceParser(path, on_error=on_error).batches(blocks)
+        return
+    structures = parse_structures(reader, blocks, path, on_error)
+    records = (Record(each.name, each.sequence) for each in structures)
     while batch := list(islice(records, _STRUCTURES_A_BATCH)):
         yield batch

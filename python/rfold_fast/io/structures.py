@@ -6,6 +6,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -67,14 +68,17 @@ def structure_files(source: Source) -> list[Source]:
     return [path for path in sorted(found) if ending(path) in STRUCTURE_ENDINGS + _GENERAL_ENDINGS]
 
 
-def sniff(blocks: Iterator[str]) -> tuple[Reader | None, Iterator[str]]:
-    """The reader for a text, or None if its start shows no structure; and the whole text again."""
+def sniff(blocks: Iterator[str], structures: bool = True) -> tuple[Reader | None, Iterator[str]]:
+    """The reader for a text, or None if its start shows no structure; and the whole text again.
+
+    Without `structures`, a table needs only its sequences.
+    """
     head = ""
     for block in blocks:
         head += block
         if len(head) >= _HEAD_CHARACTERS:
             break
-    return _reader_for(head), chain([head], blocks)
+    return _reader_for(head, structures), chain([head], blocks)
 
 
 def parse_structures(
@@ -94,13 +98,15 @@ def parse_structures(
         reject(InputError(f"{where} holds no structure: expected {formats}"), on_error)
 
 
-def _reader_for(head: str) -> Reader | None:
+def _reader_for(head: str, structures: bool) -> Reader | None:
     if head.startswith("@"):
         return None  # FASTQ's qualities can look like anything.
-    if any(map(table_header, head.lstrip().split("\n", _TITLE_LINES)[:_TITLE_LINES])):
-        return read_table
+    titles = head.lstrip().split("\n", _TITLE_LINES)[:_TITLE_LINES]
+    if any(table_header(line, structures) for line in titles):
+        return partial(read_table, structures=structures)
     lines = "\n" + head
-    return next((reader for sign, reader in _SIGNS if re.search(f"\n{sign}", lines)), None)
+    found = next((reader for sign, reader in _SIGNS if re.search(f"\n{sign}", lines)), None)
+    return partial(read_json_lines, structures=structures) if found is read_json_lines else found
 
 
 def _read_folder(folder: Path, files: list[Source], on_error: OnError) -> Iterator[Structure]:

@@ -28,31 +28,34 @@ def split_cells(line: str, separator: str) -> list[str]:
     return [(inside.replace('""', '"') or bare).strip() for inside, bare in found]
 
 
-def table_header(line: str) -> tuple[str, list[str]] | None:
-    """The separator and the columns' names, if `line` heads a table of structures."""
+def table_header(line: str, structures: bool = True) -> tuple[str, list[str]] | None:
+    """The separator and the columns' names, if `line` heads a table of structures or sequences."""
     for separator in "\t,;":
         titles = [title.strip(' "#').lower() for title in line.split(separator)]
         columns = [_SYNONYMS.get(title, title) for title in titles]
-        if "sequence" in columns and "structure" in columns:
+        if "sequence" in columns and ("structure" in columns or not structures):
             return separator, columns
     return None
 
 
-def read_table(blocks: Iterable[str]) -> Iterator[Parsed]:
+def read_table(blocks: Iterable[str], structures: bool = True) -> Iterator[Parsed]:
+    """Without `structures`, only the sequences are needed, and they come with no pairs."""
     separator = ""
     columns: list[str] = []
     for number, line in numbered(blocks, strip=" "):
         # Tables joined with `cat` repeat the header. It has a q, which few other rows have.
-        if ("q" in line or "Q" in line) and (header := table_header(line)):
+        header = table_header(line, structures) if "q" in line or "Q" in line else None
+        # With no structure column to go by, a row named `seq` could pass for a header.
+        if header and ("structure" in header[1] or not columns or header[1] == columns):
             separator, columns = header
         elif columns and (separator in line or line[0] != "#"):
             cells = split_cells(line, separator)
             if any(cells):
                 fields = dict(zip(columns, map(_unguarded, cells), strict=False))
-                yield _from_fields(number, fields)
+                yield _from_fields(number, fields, structures)
 
 
-def read_json_lines(blocks: Iterable[str]) -> Iterator[Parsed]:
+def read_json_lines(blocks: Iterable[str], structures: bool = True) -> Iterator[Parsed]:
     import json
 
     for number, line in numbered(blocks):
@@ -61,17 +64,19 @@ def read_json_lines(blocks: Iterable[str]) -> Iterator[Parsed]:
         except (ValueError, AttributeError, RecursionError):
             yield BadRecord(number, "", "expected one JSON object a line")
         else:
-            yield _from_fields(number, fields)
+            yield _from_fields(number, fields, structures)
 
 
 def _unguarded(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and _LIKE_A_FORMULA.match(cell) else cell
 
 
-def _from_fields(number: int, fields: Mapping[str, Any]) -> Parsed:
+def _from_fields(number: int, fields: Mapping[str, Any], structures: bool) -> Parsed:
     name, family, source = (fields.get(key) for key in ("name", "family", "source"))
     name = "" if name is None else one_line(str(name))
     sequence, brackets = fields.get("sequence"), fields.get("structure")
+    if not structures:
+        return build(name, sequence if isinstance(sequence, str) else "", (), (number, number))
     if not (isinstance(sequence, str) and isinstance(brackets, str)):
         return BadRecord(number, name, "the sequence or the structure is missing")
     family, source = str(family) if family else None, str(source) if source else None
