@@ -77,3 +77,9 @@ def test_a_bad_or_over_long_record_does_not_cost_the_others(cli, tmp_path):
     assert [each["length"] for each in json.loads(out)["results"]] == ["9"]
     assert code == 1
     assert "2 records were left out" in err
+
+
+def test_the_gpu_that_was_asked_for_is_named(monkeypatch):
+    devices = [measure.cuda.Device(name, "9.0", 1) for name in ("first", "second")]
+    monkeypatch.setattr(measure.cuda, "require_device", lambda: devices)
+    assert measure.hardware("cuda:1")["device"] == "second"

@@ -59,9 +59,13 @@ def hardware(device: str) -> dict[str, str | int]:
         "cpu": names[0] if names else platform.machine(),
         "instruction_set": _cpu.active_isa(),
         "cores": thread_count(),
-        "device": "cpu" if device == "cpu" else cuda.require_device()[0].name,
+        "device": "cpu" if device == "cpu" else _gpu_name(device),
         "python": platform.python_version(),
     }
+
+
+def _gpu_name(device: str) -> str:
+    return cuda.require_device()[cuda.device_index(device)].name
 
 
 class _Timings:
