@@ -53,3 +53,14 @@ def test_a_failed_run_leaves_earlier_weights(cli, tmp_path):
     done = cli("train", "ensemble", tmp_path / "open.dbn", "-o", tmp_path / "weights")
     assert (done.code, (tmp_path / "weights").read_text()) == (1, "earlier")
     assert "no base pairs" in done.err
+
+
+def test_a_bad_or_over_long_record_does_not_cost_the_others(cli, tmp_path):
+    known, weights = tmp_path / "known.dbn", tmp_path / "mine.safetensors"
+    known.write_text(
+        f">a\nGGGAAACCC\n(((...)))\n>open\nGGGA\n(...\n>long\n{'A' * 4001}\n{'.' * 4001}\n"
+    )
+    code, _, err = cli("train", "ensemble", known, "-o", weights, "--steps", 1)
+    assert code == 1
+    assert "2 records were left out" in err
+    assert cli("fold", "GGGAAACCC", "--model", weights).code == 0

@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from rfold_fast.cli.options import Seed, Threads
-from rfold_fast.errors import InputError
+from rfold_fast.cli.options import Seed, SkipInvalid, Threads
+from rfold_fast.cli.rejections import rejections
+from rfold_fast.io.text import quoted
 
 
 def command(
@@ -29,6 +30,7 @@ def command(
     ] = None,
     seed: Seed = 0,
     threads: Threads = None,
+    skip_invalid: SkipInvalid = False,
 ) -> None:
     """Fit the ensemble model's loop weights to known structures."""
     from rich.console import Console
@@ -46,12 +48,17 @@ def command(
         inputs.append(start_path := shipped_path(init) if init == "ensemble" else Path(init))
         start = read_weights(start_path, "ensemble")
     console = Console(stderr=True)
-    with io.output(output, "wb", inputs=inputs) as file:
-        examples = [example for source in structures for example in io.read_structures(source)]
-        if too_long := next((example for example in examples if len(example) > LONGEST), None):
-            raise InputError(
-                f"{too_long.name} has {len(too_long):,} nt; training takes at most {LONGEST:,}"
-            )
+    with rejections(skip_invalid) as rejected, io.output(output, "wb", inputs=inputs) as file:
+        examples = []
+        for source in structures:
+            for example in io.read_structures(source, on_error=rejected.report):
+                if len(example) <= LONGEST:
+                    examples.append(example)
+                else:
+                    rejected.report(
+                        f"{source}, record {quoted(example.name)}: it has {len(example):,} nt; "
+                        f"training takes at most {LONGEST:,}"
+                    )
         steps = steps or default_steps(len(examples))
         with Progress(console=console, disable=not console.is_terminal) as progress:
             task = progress.add_task("training", total=steps)
@@ -65,4 +72,4 @@ def command(
                 on_step=lambda _: progress.advance(task),
             )
         file.write(weights.to_bytes())
-    print(f"fitted {len(examples):,} structures; fold with --model {output}", file=sys.stderr)
+        print(f"fitted {len(examples):,} structures; fold with --model {output}", file=sys.stderr)
