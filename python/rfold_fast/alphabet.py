@@ -41,6 +41,11 @@ def check_bases(sequence: str) -> None:
     raise InputError(f"{character!r} at position {found.start() + 1} is not a base: {hint}")
 
 
+def as_rna(sequence: str) -> str:
+    """In upper case, with U for T."""
+    return sequence.upper().replace("T", "U")
+
+
 def encode(sequence: str) -> NDArray[np.uint8]:
     """A, C, G, U as 0 to 3 and other IUPAC letters as 4. T is U, and case is ignored."""
     codes = bytearray(sequence, "ascii", "replace").translate(CODES)

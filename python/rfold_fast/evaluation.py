@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from rfold_fast.alphabet import as_rna
 from rfold_fast.brackets import Pair
 from rfold_fast.structure import Structure
 
@@ -107,12 +108,8 @@ class StructureIndex:
 
     @staticmethod
     def _keys(structure: Structure) -> list[tuple[str, str]]:
-        bases = _as_rna(structure.sequence)
+        bases = as_rna(structure.sequence)
         return [(bases, name) for name in (structure.name, structure.name.partition(" ")[0], "")]
-
-
-def _as_rna(sequence: str) -> str:
-    return sequence.upper().replace("T", "U")
 
 
 def _pair_set(pairs: Pairs) -> set[Pair]:
@@ -129,7 +126,7 @@ def _score(found: set[Pair], known: set[Pair]) -> Score:
 
 
 def _is_valid(sequence: str, pairs: Collection[Pair]) -> bool:
-    bases = _as_rna(sequence)
+    bases = as_rna(sequence)
     return len(set().union(*pairs)) == 2 * len(pairs) and all(
         0 <= i <= j - _SMALLEST_DISTANCE and j < len(bases) and bases[i] + bases[j] in _CANONICAL
         for i, j in pairs

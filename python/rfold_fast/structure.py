@@ -118,7 +118,7 @@ class Structure:
 
     def nested(self) -> Structure:
         """A copy with only the largest set of pairs that do not cross."""
-        details = vars(self) | {"_dot_bracket": None}
+        details: dict[str, Any] = vars(self) | {"_dot_bracket": None}
         details.pop("_partners", None)
         return Structure(pairs=largest_nested(self.pairs), **details)
 

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from rfold_fast.alphabet import as_rna
 from rfold_fast.cli.options import MOST_THREADS, Device, Json, Seed, SkipInvalid
 from rfold_fast.cli.rejections import Rejections, rejections
 from rfold_fast.errors import InputError
@@ -101,6 +102,6 @@ def _read(arguments: list[str], rejected: Rejections) -> list[str]:
         raise InputError("join several lengths or thread counts with commas: --lengths 64,128")
     batches = input_batches(checked_inputs(arguments), rejected.report)
     records = islice((record for _, batch in batches for record in batch), _MOST_RECORDS)
-    if sequences := [record.sequence.upper().replace("T", "U") for record in records]:
+    if sequences := [as_rna(record.sequence) for record in records]:
         return sequences
     raise InputError("the input holds no sequence")

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.colors import Colormap, LinearSegmentedColormap, to_rgba_array
 from numpy.typing import ArrayLike, NDArray
 
+from rfold_fast.alphabet import as_rna
 from rfold_fast.drawing.canvas import CONFIDENCE, INK
 from rfold_fast.errors import InputError
 from rfold_fast.structure import Structure
@@ -65,7 +66,7 @@ def color_structure(
         opening = structure.partners > np.arange(len(structure))
         return Coloring(colors, colors[opening], Key(scale=("confidence", CONFIDENCE)))
     if color == "base":
-        letters = structure.sequence.upper().replace("T", "U")
+        letters = as_rna(structure.sequence)
         return Coloring(_rgba([_BASES.get(letter, BLANK) for letter in letters]), None, Key())
     if color in ("plain", None):
         return Coloring(_rgba([BLANK, _PAIRED])[(structure.partners >= 0) * 1], None, Key())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from rfold_fast.alphabet import as_rna
 from rfold_fast.errors import InputError
 
 _LONGEST = 32_000
@@ -13,7 +14,7 @@ _LONGEST = 32_000
 
 def turner_energy(sequence: str, dot_bracket: str) -> float:
     """In kcal/mol at 37 °C, of the nested pairs: those written `()`."""
-    bases = sequence.upper().replace("T", "U")
+    bases = as_rna(sequence)
     nested = re.sub("[^().]", ".", dot_bracket)
     if len(bases) <= _LONGEST:
         return _evaluate(bases, nested)

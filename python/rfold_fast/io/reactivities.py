@@ -9,6 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from rfold_fast.alphabet import as_rna
 from rfold_fast.errors import InputError
 from rfold_fast.io.text import COMMENT_MARKS, Line, Source, label, quoted, read_lines
 
@@ -91,7 +92,7 @@ def _entry(cells: list[str], width: int, sequence: str) -> tuple[int, float]:
     if not 1 <= position <= len(sequence):
         raise InputError(f"position {position} is not among the bases, 1 to {len(sequence)}")
     ours = sequence[position - 1]
-    letters = {letter.upper().replace("T", "U") for letter in (*bases, ours)}
+    letters = {as_rna(letter) for letter in (*bases, ours)}
     if len(letters) > 1 and letters <= set("ACGU"):
         raise InputError(f"base {position} is {bases[0]} here, but {ours} in the sequence")
     if not values or values[0].lower() in _NO_DATA:

@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from rfold_fast import _rowcol
-from rfold_fast.alphabet import BASES
+from rfold_fast.alphabet import BASES, as_rna
 from rfold_fast.errors import InputError
 
 ARGMAX, SOFTMAX, SOFTMAX_BACKWARD, CROSS_ENTROPY, CROSS_ENTROPY_BACKWARD = range(5)
@@ -40,7 +40,7 @@ def choose(name: str, value: str, choices: Mapping[str, int]) -> int:
 def _pair_bits(pair_types: Iterable[str]) -> int:
     bits = 0
     for pair in pair_types:
-        kinds = [BASES.find(base) for base in str(pair).upper().replace("T", "U")]
+        kinds = [BASES.find(base) for base in as_rna(str(pair))]
         if len(kinds) != 2 or -1 in kinds:
             raise InputError(f"pair_types must hold pairs such as 'GU', not {pair!r}")
         bits |= 1 << 4 * kinds[0] + kinds[1] | 1 << 4 * kinds[1] + kinds[0]
