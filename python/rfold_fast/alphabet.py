@@ -24,7 +24,7 @@ _NOT_A_BASE = re.compile(f"[^{''.join(_LETTER_CODES)}]", re.IGNORECASE | re.ASCI
 _ONLY_IN_PROTEINS = "EFLPQ"
 
 
-def check_bases(sequence: str) -> None:
+def check_bases(sequence: str, first_position: int = 1) -> None:
     """Refuse a sequence with anything but IUPAC nucleotide letters, naming the 1-based position."""
     found = _NOT_A_BASE.search(sequence)
     if found is None:
@@ -38,7 +38,9 @@ def check_bases(sequence: str) -> None:
         hint = "this looks like a protein; `rfold-fast cysteine` reads those"
     else:
         hint = "expected A, C, G, U, T or an IUPAC code"
-    raise InputError(f"{character!r} at position {found.start() + 1} is not a base: {hint}")
+    raise InputError(
+        f"{character!r} at position {found.start() + first_position} is not a base: {hint}"
+    )
 
 
 def as_rna(sequence: str) -> str:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from rfold_fast.errors import InputError
 
+_MOST_THREADS = 4096
+
 
 def thread_count(threads: int | None = None) -> int:
     """`threads`, or by default the cores that the process is allowed to run on."""
@@ -16,7 +18,7 @@ def thread_count(threads: int | None = None) -> int:
         return os.cpu_count() or 1
     if threads < 1:
         raise InputError(f"threads must be at least 1, not {threads}")
-    return threads
+    return min(threads, _MOST_THREADS)
 
 
 def memory_limit() -> int:

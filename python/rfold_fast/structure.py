@@ -14,6 +14,9 @@ from rfold_fast.errors import InputError
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+NO_REACTIVITY = -1.0
+"""This or less, such as -999, means no data. A subtracted background leaves smaller negatives."""
+
 
 class Record(NamedTuple):
     """A named sequence, with whatever is known of its structure."""

@@ -100,7 +100,9 @@ def test_a_span_bounds_the_pairs_and_makes_the_probabilities_sparse():
 
 
 def test_samples_depend_on_the_seed_alone():
-    first, again, other = (fold(STRAND, samples=5, seed=seed).samples for seed in (1, 1, 2))
+    first, again, other = (
+        fold(STRAND, samples=5, seed=seed).samples for seed in (1, np.int64(1), 2)
+    )
     assert first == again != other
 
 
@@ -134,7 +136,8 @@ def test_an_impossible_constraint_names_its_position(constraint, message):
 def test_reactive_bases_open_and_missing_data_changes_nothing():
     plain = fold(YEAST_TRNA_PHE, probabilities=True)
     reactivities = np.full(76, np.nan)
-    reactivities[::2] = -999
+    reactivities[::2], reactivities[::3] = -999, -1
+    assert fold(YEAST_TRNA_PHE, shape=np.ma.array(np.ones(76), mask=True)).log_z == plain.log_z
     assert fold(YEAST_TRNA_PHE, shape=reactivities).log_z == plain.log_z
     reactivities[:7] = 2
     probed = fold(YEAST_TRNA_PHE, shape=reactivities, probabilities=True)
@@ -156,6 +159,8 @@ def test_dms_reads_only_a_and_c():
         (3000, {"max_memory": 10**6}, "--max-memory"),
         (10, {"shape": [0.1] * 9}, "9 SHAPE reactivities for 10 bases"),
         (10, {"threshold": 2}, "threshold"),
+        (10, {"threshold": "0.5"}, "threshold"),
+        (10, {"seed": None}, "seed"),
         (10, {"max_span": 0}, "max_span"),
         (10, {"threads": 0}, "threads"),
     ],

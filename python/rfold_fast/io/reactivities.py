@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from rfold_fast.alphabet import as_rna
 from rfold_fast.errors import InputError
 from rfold_fast.io.text import COMMENT_MARKS, Line, Source, label, quoted, read_lines
+from rfold_fast.structure import NO_REACTIVITY
 
 _NO_DATA = frozenset(("na", "nan", "n/a", "#n/a", "null", "none", "-", "-inf"))
-_HIGHEST_MARKER = -1.0
-"""Subtracting the background leaves small negative values; -1, -10 and -999 mean no data."""
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _POSITION = re.compile(r"([0-9]{1,9})(?:\.0*)?")
 _SEPARATORS = re.compile(r"[\s;]+")
@@ -101,4 +100,4 @@ def _entry(cells: list[str], width: int, sequence: str) -> tuple[int, float]:
         raise InputError("a column is missing; write NA where there is no value")
     if not _NUMBER.fullmatch(values[0]) or (value := float(values[0])) > 1e30:
         raise InputError(f"{quoted(values[0])} is not a reactivity")
-    return position, value if value > _HIGHEST_MARKER else math.nan
+    return position, value if value > NO_REACTIVITY else math.nan

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from typing import NamedTuple, Protocol
 
 from rfold_fast.errors import InputError
@@ -29,10 +29,14 @@ class FoldOptions(NamedTuple):
     def check(self) -> None:
         for name, least in _LEAST.items():
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+            if value is not self._field_defaults[name] and not (
+                isinstance(value, Integral) and int(value) >= least
+            ):
                 raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
-        if self.threshold is not None and not 0 <= self.threshold <= 1:
-            raise InputError(f"threshold must be between 0 and 1, not {self.threshold}")
+        if self.threshold is not None and not (
+            isinstance(self.threshold, Real) and 0 <= float(self.threshold) <= 1
+        ):
+            raise InputError(f"threshold must be between 0 and 1, not {self.threshold!r}")
         if self.samples > MAX_SAMPLES:
             raise InputError(f"samples is {self.samples:,}; the limit is {MAX_SAMPLES:,}")
 

@@ -1,7 +1,8 @@
 """Genome scans: pairing probabilities, z-scores and hits along both strands."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from rfold_fast.lazy import lazy_attributes
 
 # Imported on first use, so that the command's help, and each command, load only what they need.
 _HOMES = {
@@ -19,11 +20,6 @@ if TYPE_CHECKING:
     from rfold_fast.scanning.stream import scan
     from rfold_fast.scanning.writing import merge_scan, write_scan
 else:
-
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
+    __getattr__ = lazy_attributes(globals(), _HOMES)
 
 __all__ = ["Hit", "Stretch", "merge_scan", "plot_scan", "scan", "write_scan"]

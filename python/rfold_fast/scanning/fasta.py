@@ -9,7 +9,7 @@ from itertools import chain, groupby
 from operator import itemgetter
 from pathlib import Path
 
-from rfold_fast.alphabet import CODES, INVALID
+from rfold_fast.alphabet import CODES, INVALID, check_bases
 from rfold_fast.errors import InputError
 from rfold_fast.io import read_sequences
 from rfold_fast.io.text import quoted, read_bytes
@@ -79,11 +79,10 @@ def _encoded(pieces: Iterable[bytes], name: str, where: str) -> Iterator[bytes]:
                 letters = letters.replace(mark, b"")
             letters = _POSITION.sub(b"", letters).translate(None, WHITE_SPACE)
             codes = letters.translate(CODES)
-        if (bad := codes.find(INVALID)) >= 0:
-            character = letters[bad : bad + 4].decode("utf-8", "replace")[0]
-            raise InputError(
-                f"{where}, contig {quoted(name)}: {character!r} at position {done + bad + 1:,} "
-                "is not a base: expected A, C, G, T, U or an IUPAC code"
-            )
+        if INVALID in codes:
+            try:
+                check_bases(letters.decode("utf-8", "replace"), done + 1)
+            except InputError as error:
+                raise InputError(f"{where}, contig {quoted(name)}: {error}") from None
         done += len(codes)
         yield codes

@@ -11,12 +11,11 @@ from rfold_fast import _ensemble
 from rfold_fast.alphabet import BASES, encode
 from rfold_fast.brackets import parse_dot_bracket
 from rfold_fast.errors import InputError
-from rfold_fast.structure import Record
+from rfold_fast.structure import NO_REACTIVITY, Record
 
 Evidence = NDArray[np.void]
 
 MIN_SPAN = 4
-_NO_DATA_BELOW = -5.0
 _NOT_A_CONSTRAINT = re.compile(r"[^.x|<>()]")
 
 # A base's log-weight of pairing is intercept - slope·log(1 + reactivity). The ends of helices are
@@ -54,14 +53,14 @@ def evidence_of(record: Record, max_span: int | None) -> Evidence | None:
 
 def _pairing_factors(values: ArrayLike, length: int, probe: str) -> NDArray[np.float64]:
     try:
-        reactivities = np.asarray(values, dtype=np.float64)
+        reactivities = np.ma.filled(np.ma.asarray(values, dtype=np.float64), np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"{probe} reactivities must be numbers, one per base") from error
     if reactivities.shape != (length,):
         raise InputError(f"there are {reactivities.size} {probe} reactivities for {length} bases")
     level = np.log1p(np.clip(reactivities, 0, _SATURATION))
     factors = np.exp(_INTERCEPT - _SLOPE * level)
-    return np.where(reactivities > _NO_DATA_BELOW, factors, 1)
+    return np.where(reactivities > NO_REACTIVITY, factors, 1)
 
 
 def _constrain(

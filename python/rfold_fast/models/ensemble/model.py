@@ -151,7 +151,7 @@ def _request(options: FoldOptions, threshold: float) -> _ensemble.Request:
         probabilities=bool(options.probabilities),
         accessibility=min(options.accessibility or 0, longest // 2),
         samples=options.samples,
-        seed=options.seed % 2**64,
+        seed=int(options.seed) % 2**64,
         threads=thread_count(options.threads),
         max_memory=min(int(options.max_memory or memory_limit() * _DEFAULT_MEMORY_SHARE), 2**63),
     )
