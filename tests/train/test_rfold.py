@@ -82,6 +82,14 @@ def test_fine_tuning_keeps_the_best_network(train):
     assert fold(HAIRPIN.sequence, "w").pairs == HAIRPIN.pairs
 
 
+def test_a_bad_record_is_named_and_left_out(train, tmp_path):
+    with (tmp_path / "known.tsv").open("a") as file:
+        file.write("broken\tf0\tGGGAAACCC\t(((...)).\n")
+    run = train("-o w --width 2 --epochs 1")
+    assert (run.code, "broken" in run.err, (tmp_path / "w").exists()) == (1, True, True)
+    assert train("-o w --width 2 --epochs 1 --skip-invalid").code == 0
+
+
 def test_a_time_budget_ends_the_run(train, tmp_path):
     assert train("-o w --width 2 --minutes 0.002").code == 0
     assert (tmp_path / "w").exists()

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from rfold_fast.cli.options import Device, Seed, Threads
+from rfold_fast.cli.options import Device, Seed, SkipInvalid, Threads
+from rfold_fast.cli.rejections import rejections
 from rfold_fast.errors import require_extra
 
 
@@ -84,6 +85,7 @@ def command(
     seed: Seed = 0,
     threads: Threads = None,
     device: Device = "cpu",
+    skip_invalid: SkipInvalid = False,
 ) -> None:
     """Train RFold's U-Net, or fine-tune it on your own structures."""
     arguments = dict(locals())
@@ -91,4 +93,5 @@ def command(
     from rfold_fast.train.rfold_job import Job
 
     typed = [word for word in sys.argv[1:] if word != "--resume"]
-    Job(**arguments).run(shlex.join(["rfold-fast", *typed]))
+    with rejections(arguments.pop("skip_invalid")) as rejected:
+        Job(**arguments, on_error=rejected.report).run(shlex.join(["rfold-fast", *typed]))

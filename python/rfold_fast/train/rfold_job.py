@@ -7,7 +7,7 @@ import re
 import sys
 import time
 import zlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress
@@ -57,6 +57,7 @@ class Job:
     seed: int
     threads: int | None
     device: str
+    on_error: Callable[[InputError], None]
 
     def run(self, command: str) -> None:
         plan, device = self._plan(), torch_device(self.device)
@@ -64,7 +65,7 @@ class Job:
         torch.manual_seed(self.seed % 2**63)
         network = self._network().to(device)
         training, validation = self._split()
-        tests = {path: _read(path, self.max_length) for path in self.test or ()}
+        tests = {path: self._read(path) for path in self.test or ()}
         sizes = " + ".join(str(len(known)) for known in validation) or "none"
         _say(f"training on {len(training)} structures, validating on {sizes}")
         trainer = Trainer(network, plan, training, validation, self.output, command, _say)
@@ -124,9 +125,19 @@ class Job:
             )
         return network
 
+    def _read(self, path: Path) -> list[Structure]:
+        found = list(read_structures(path, on_error=self.on_error))
+        longest = min(self.max_length, MAX_LENGTH)
+        kept = [known for known in found if 0 < len(known) <= longest]
+        if not kept:
+            raise InputError(f"{path} holds no structure of 1 to {longest} nt")
+        if len(kept) < len(found):
+            _say(f"{path}: left out {len(found) - len(kept)} not of 1 to {longest} nt")
+        return kept
+
     def _split(self) -> tuple[list[Structure], list[list[Structure]]]:
-        pool = [known for path in self.structures for known in _read(path, self.max_length)]
-        validation = [_read(path, self.max_length) for path in self.validation or ()]
+        pool = [known for path in self.structures for known in self._read(path)]
+        validation = [self._read(path) for path in self.validation or ()]
         if self.hold_out is not None:
             held = _in_families(pool, self.hold_out)
         else:
@@ -163,16 +174,6 @@ def _one_of(choices: Collection[str], choice: str, option: str) -> str:
     if choice not in choices:
         raise InputError(f"{option} must be one of {', '.join(choices)}, not '{choice}'")
     return choice
-
-
-def _read(path: Path, longest: int) -> list[Structure]:
-    found, longest = list(read_structures(path)), min(longest, MAX_LENGTH)
-    kept = [known for known in found if 0 < len(known) <= longest]
-    if not kept:
-        raise InputError(f"{path} holds no structure of 1 to {longest} nt")
-    if len(kept) < len(found):
-        _say(f"{path}: left out {len(found) - len(kept)} not of 1 to {longest} nt")
-    return kept
 
 
 def _in_families(pool: list[Structure], pattern: str) -> list[bool]:

@@ -202,6 +202,7 @@ def _structure(
     partners = structure.partners
     chosen = np.where(partners < 0, unpaired, probabilities[np.arange(length), partners])
     structure.confidence = float(chosen.mean()) if length else 1.0
+    structure.unpaired = unpaired
     if options.probabilities:
-        structure.probabilities, structure.unpaired = probabilities, unpaired
+        structure.probabilities = probabilities
     return structure
