@@ -10,9 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import rfold_fast
 from tests.cysteine.examples import pssm_text
+from tests.models.rfold.reference import seeded_release
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -49,6 +51,7 @@ def write_inputs(folder):
         texts[f"profiles/{name.split()[0]}.pssm"] = pssm_text(sequence, scores)
     for name, text in texts.items():
         (folder / name).write_text(text)
+    torch.save(seeded_release(4), folder / "their_checkpoint.pth")
     (folder / "reads.fq.gz").write_bytes(gzip.compress(b"@read\nGGGAAACCC\n+\nIIIIIIIII\n"))
 
 

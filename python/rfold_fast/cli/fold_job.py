@@ -66,7 +66,7 @@ class FoldJob(NamedTuple):
         sources = checked_inputs(sources)
         layout = Layout(self._format(), self.energy, self.min_probability)
         options = {key: getattr(self, key) for key in FoldOptions._fields if key in self._fields}
-        options["probabilities"] |= layout.format not in STRUCTURE_FORMATS
+        options["probabilities"] |= layout.format == "pairs"
         probing = probing_files(shape=self.shape, dms=self.dms)
         read: list[Source] = [*sources, *(self.inputs or ()), self.model]
         read += (path for files in probing for path in files.files.values())

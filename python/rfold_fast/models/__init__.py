@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rfold_fast.errors import InputError, require_extra
 from rfold_fast.models.base import Model
-from rfold_fast.weights import read_weights, shipped_path
+from rfold_fast.weights import is_safetensors, read_weights, shipped_path
 
 MODEL_NAMES = ("ensemble", "refined", "rfold")
 DEFAULT_MODEL = "ensemble"
@@ -33,7 +33,7 @@ def _load_shipped(name: str, device: str) -> Model:
 @lru_cache(maxsize=4)
 def _load_file(path: Path, device: str, revision: object = None) -> Model:
     """`revision` only keys the cache, so that a retrained file is read again."""
-    if _is_safetensors(path):
+    if is_safetensors(path):
         weights = read_weights(path)
         if weights.kind == "ensemble":
             from rfold_fast.models.ensemble import Ensemble
@@ -45,8 +45,3 @@ def _load_file(path: Path, device: str, revision: object = None) -> Model:
     from rfold_fast.models.rfold import load_predictor
 
     return load_predictor(path, device)
-
-
-def _is_safetensors(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(9)[8:] == b"{"

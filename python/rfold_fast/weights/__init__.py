@@ -61,3 +61,8 @@ def read_weights(path: Path, kind: str | None = None) -> Weights:
     if kind is not None and weights.kind != kind:
         raise InputError(f"{path} holds weights for '{weights.kind}', not for '{kind}'")
     return weights
+
+
+def is_safetensors(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(9)[8:] == b"{"

@@ -10,13 +10,12 @@ from typing import Any
 import torch
 
 from rfold_fast.errors import InputError
-from rfold_fast.models import _is_safetensors as is_safetensors
 from rfold_fast.models.ensemble import Ensemble
 from rfold_fast.models.rfold.decoders import DECODERS
 from rfold_fast.models.rfold.network import RFold
 from rfold_fast.models.rfold.prior import EnsembleFeatures
 from rfold_fast.models.rfold.release import convert_release
-from rfold_fast.weights import Weights, read_weights
+from rfold_fast.weights import Weights, is_safetensors, read_weights
 
 KIND = "rfold"
 _PRIOR = "ensemble."
