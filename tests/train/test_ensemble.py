@@ -44,7 +44,10 @@ def test_the_command_fine_tunes_on_a_users_structures(cli, tmp_path):
     weights = tmp_path / "mine.safetensors"
     done = cli("train", "ensemble", tmp_path / "mine.ct", "-o", weights, "--init", "ensemble")
     assert done.code == 0
-    assert fold(wanted.sequence, load_model(weights)).dot_bracket == wanted.dot_bracket
+    model = load_model(weights)
+    assert fold(wanted.sequence, model).dot_bracket == wanted.dot_bracket
+    typed = f"train ensemble {tmp_path / 'mine.ct'} -o {weights} --init ensemble"
+    assert model.weights.command == f"rfold-fast {typed}"
 
 
 def test_a_failed_run_leaves_earlier_weights(cli, tmp_path):

@@ -57,7 +57,8 @@ def test_ablations_train_and_are_scored(train, tmp_path, variant):
 def test_a_killed_run_resumes_to_the_same_weights(train, tmp_path, monkeypatch):
     table(tmp_path / "known.tsv", 25)
     options = "--width 2 --epochs 2 --seed 3"
-    assert train(f"-o whole {options}").code == 0
+    assert train(f"-o broken {options}").code == 0  # The weights record the command.
+    (tmp_path / "broken").rename(tmp_path / "whole")
 
     step = Trainer._step
 

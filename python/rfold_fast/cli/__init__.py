@@ -45,7 +45,7 @@ def _run(arguments: list[str]) -> None:
             sys.exit(0)
     from rfold_fast.cli.app import build_app
 
-    build_app(arguments)(arguments, prog_name="rfold-fast")
+    build_app(arguments)(arguments, prog_name="rfold-fast", obj=arguments)
 
 
 def _check_instruction_set() -> None:

@@ -105,7 +105,7 @@ class FoldJob(NamedTuple):
 def plain_job(arguments: list[str]) -> FoldJob | None:
     """The job for the commonest command lines, or None to leave the arguments to Typer.
 
-    Typer takes as long to start as 10,000 short folds.
+    Importing Typer, and Pydantic with it, would double the time of a short run.
     """
     inputs: list[str] = []
     settings: dict[str, Any] = {}

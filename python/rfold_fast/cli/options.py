@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -23,3 +24,8 @@ Seed = Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")]
 SkipInvalid = Annotated[
     bool, typer.Option("--skip-invalid", help="Exit with 0 even if some records were left out.")
 ]
+
+
+def command_line(context: typer.Context) -> str:
+    """The command as typed, for weights to record. Resuming does not make it another recipe."""
+    return shlex.join(["rfold-fast", *(word for word in context.obj if word != "--resume")])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,11 +10,12 @@ from typing import Annotated
 import typer
 
 from rfold_fast.cli.cysteine import Esm
-from rfold_fast.cli.options import Device, Seed, Threads
+from rfold_fast.cli.options import Device, Seed, Threads, command_line
 from rfold_fast.errors import InputError
 
 
 def command(
+    context: typer.Context,
     data: Annotated[
         Path,
         typer.Argument(help="TSV with id, sequence, bonds, and optionally cluster and fold."),
@@ -65,9 +65,5 @@ def command(
             )
             print(*metrics.report(found, labelled.chains, labelled.bonded, folds), sep="\n")
         if file:
-            options = {"--model": model, "--pssm": pssm, "--esm": esm, "--seed": seed}
-            words = [f"{flag}={value}" for flag, value in options.items() if value is not None]
-            recipe = shlex.join(["rfold-fast", "train", "cysteine", str(data), *words])
-            file.write(
-                training.train(labelled, model, features, seed).to_weights(recipe).to_bytes()
-            )
+            predictor = training.train(labelled, model, features, seed)
+            file.write(predictor.to_weights(command_line(context)).to_bytes())

@@ -1,18 +1,18 @@
 """`rfold-fast train ensemble`."""
 
-import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rfold_fast.cli.options import Seed, SkipInvalid, Threads
+from rfold_fast.cli.options import Seed, SkipInvalid, Threads, command_line
 from rfold_fast.cli.rejections import rejections
 from rfold_fast.io.text import quoted
 
 
 def command(
+    context: typer.Context,
     structures: Annotated[
         list[Path], typer.Argument(help="Files or folders of known structures to train on.")
     ],
@@ -68,7 +68,7 @@ def command(
                 init=start,
                 seed=seed,
                 threads=thread_count(threads),
-                command=shlex.join(["rfold-fast", *sys.argv[1:]]),
+                command=command_line(context),
                 on_step=lambda _: progress.advance(task),
             )
         file.write(weights.to_bytes())

@@ -1,18 +1,17 @@
 """`rfold-fast train rfold`."""
 
-import shlex
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rfold_fast.cli.options import Device, Seed, SkipInvalid, Threads
+from rfold_fast.cli.options import Device, Seed, SkipInvalid, Threads, command_line
 from rfold_fast.cli.rejections import rejections
 from rfold_fast.errors import require_extra
 
 
 def command(
+    context: typer.Context,
     structures: Annotated[
         list[Path], typer.Argument(help="Files or folders of known structures to train on.")
     ],
@@ -92,6 +91,6 @@ def command(
     require_extra("torch", "torch", "training the RFold network")
     from rfold_fast.train.rfold_job import Job
 
-    typed = [word for word in sys.argv[1:] if word != "--resume"]
+    recorded = command_line(arguments.pop("context"))
     with rejections(arguments.pop("skip_invalid")) as rejected:
-        Job(**arguments, on_error=rejected.report).run(shlex.join(["rfold-fast", *typed]))
+        Job(**arguments, on_error=rejected.report).run(recorded)
