@@ -81,6 +81,8 @@ class ScanFolder:
         if not force:
             finished = self.finished()
             if earlier := finished or self.unfinished():
+                if not finished:  # Its parts are named after the release that began it.
+                    run["version"] = earlier["version"]
                 self._refuse_other(earlier, run)
             elif present:
                 raise InputError(f"{present[0]} is in the way; --force replaces it")

@@ -123,10 +123,10 @@ def merge_scan(
             advice = f"run --shard {names} first" if shards else "run the scan again to resume it"
             raise InputError(f"{target.path} lacks {len(missing)} of {len(paths)} parts; {advice}")
         models = load_models(run["settings"]["model"], run["settings"]["device"])
-        if (run["version"], run["weights"]) != (__version__, models.checksums()):
+        if run["weights"] != models.checksums():
             raise InputError(
-                f"{target.path} was scanned with other weights or another rfold_fast "
-                f"({run['version']}); merge it with the same"
+                f"{target.path} was scanned with other weights, by rfold_fast {run['version']}; "
+                "merge it with the same"
             )
         indices = _reported([*range(len(paths))], run["sizes"], progress)
         parts = (_stored(paths[index]) for index in indices)
