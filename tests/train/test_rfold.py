@@ -125,7 +125,7 @@ def test_the_papers_loss_is_its_equation_15():
     scores, places = RFold(2)(bases), range(len(HAIRPIN))
     mask = torch.tensor([[is_valid(HAIRPIN.sequence, [(i, j)]) for j in places] for i in places])
     masked = scores[0, : len(places), : len(places)] * mask
-    contacts = torch.tensor([[HAIRPIN.partners[i] == j for j in places] for i in places]).float()
+    contacts = torch.from_numpy(HAIRPIN.partners[:, None] == np.array(places)).float()
     expected = ((masked.softmax(0) + masked.softmax(1)) / 2 - contacts).square().mean()
     assert torch.isclose(DECODERS["paper"].loss(scores, bases, partners), expected)
 

@@ -57,11 +57,12 @@ def make_settings(
         raise InputError(f"min_loop must be a whole number, 0 or more, not {min_loop}")
     if threshold != threshold:  # torch.compile cannot trace math.isnan
         raise InputError("threshold must be a number, not NaN")
+    usual = type(pair_types) is tuple and pair_types == PAIR_TYPES  # `is` alone stops torch 2.6
     return (
         choose("symmetrize", symmetrize, SYMMETRIES),
         masking,
         int(min_loop) if min_loop < _LARGEST_LOOP else _LARGEST_LOOP,
-        _USUAL_PAIR_BITS if pair_types is PAIR_TYPES else _pair_bits(pair_types),
+        _USUAL_PAIR_BITS if usual else _pair_bits(pair_types),
         float(threshold),
     )
 

@@ -3,8 +3,7 @@
 `rule` is the first four of the `Settings`. With `targets`, `row_col_softmax` gives the losses.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, Sequence  # noqa: UP035 (torch 2.6 reads no other Sequence in a schema)
 
 import torch
 from torch import Tensor
