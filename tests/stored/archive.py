@@ -61,7 +61,8 @@ def _run(command):
     try:
         main(command.split())
     except SystemExit as stop:
-        assert not stop.code, command
+        if stop.code:
+            raise
 
 
 def _repeated(array):
