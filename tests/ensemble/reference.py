@@ -3,7 +3,7 @@
 from functools import cache
 
 import numpy as np
-import torch
+import pytest
 
 from rfold_fast import _ensemble
 from rfold_fast.alphabet import encode
@@ -127,17 +127,21 @@ class Reference:
         return weight[PAIR] * (continued + loop)
 
     def log_z(self):
+        torch = pytest.importorskip("torch")
         with torch.no_grad():
             return self._inside(torch.zeros(self.length, 1)).item()
 
     def inside_outside(self):
         """log Z and the pair probabilities in fp64, the latter as derivatives by autograd."""
+        torch = pytest.importorskip("torch")
         probes = torch.zeros(self.length, self.length, dtype=torch.float64, requires_grad=True)
         log_z = self._inside(probes.unbind())
         log_z.backward()
         return log_z.item(), (probes.grad + probes.grad.T).numpy()
 
     def _inside(self, probes):
+        import torch
+
         n, tensor = self.length, torch.from_numpy
         # Any scale per base gives the same result; this one keeps a few hundred bases in range.
         scale = 0.7
