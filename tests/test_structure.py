@@ -1,4 +1,5 @@
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -51,3 +52,22 @@ def test_what_is_no_structure_is_refused(pairs):
 
 def test_from_partners():
     assert Structure.from_partners("GAAAC", np.array([4, -1, -1, -1, 0])).dot_bracket == "(...)"
+
+
+@pytest.mark.parametrize("partners", [[1, 2, 0], [0, -1, -1], [3, -1, -1]])
+def test_partners_that_disagree_are_refused(partners):
+    with pytest.raises(InputError):
+        Structure.from_partners("AAA", np.int32(partners))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("(([)]", "'(' at position 1 is never closed"),
+        ("()a..", "'a' at position 3 closes no bracket"),
+        ("(.é.)", "'é' at position 3 is not a dot"),
+    ],
+)
+def test_a_wrong_symbol_is_named(text, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        Structure("AAAAA", text)

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from operator import add
 from typing import NamedTuple
 
-from rfold_fast.alphabet import as_rna
+import numpy as np
+from numpy.typing import NDArray
+
+from rfold_fast import _pairs
+from rfold_fast.alphabet import CODES, as_rna
 from rfold_fast.brackets import Pair
 from rfold_fast.structure import Structure
 
 Pairs = Structure | Iterable[Pair]
 """A structure, or any 0-based pairs, even ones that give a base two partners."""
-
-_CANONICAL = frozenset(("AU", "UA", "GC", "CG", "GU", "UG"))
-_SMALLEST_DISTANCE = 4
 
 
 class Score(NamedTuple):
@@ -38,12 +40,12 @@ class Summary(NamedTuple):
 
 def score(predicted: Pairs, reference: Pairs) -> Score:
     """Strict: a pair is right only if both bases are. Two empty structures agree fully."""
-    return _score(_pair_set(predicted), _pair_set(reference))
+    return _score(*_pairs.agreement(_rows(predicted), _rows(reference), -1))
 
 
 def is_valid(sequence: str, pairs: Pairs) -> bool:
     """Only AU, GC and GU pairs, of bases at least 4 apart, and one partner a base."""
-    return _is_valid(sequence, _pair_set(pairs))
+    return _is_valid(sequence, _rows(pairs))
 
 
 @dataclass
@@ -56,17 +58,15 @@ class Evaluation:
 
     def add(self, predicted: Pairs, reference: Structure, *also: Evaluation) -> Score:
         """Count one prediction here, and in each of `also`, such as its family's."""
-        found, known = _pair_set(predicted), _pair_set(reference)
-        result = _score(found, known)
-        far_found, far_known = (
-            {(i, j) for i, j in pairs if 2 * (j - i) > len(reference)} for pairs in (found, known)
-        )
-        far_f1 = _score(far_found, far_known).f1 if far_known else 0.0
+        found, known = _rows(predicted), _rows(reference)
+        result = _score(*_pairs.agreement(found, known, -1))
+        far_found, far_known, far_right = _pairs.agreement(found, known, len(reference) / 2)
+        far_f1 = 2 * far_right / (far_found + far_known) if far_known else 0.0
         values = (*result, far_f1, _is_valid(reference.sequence, found))
         for tally in (self, *also):
             tally.sequences += 1
             tally._long_range_sequences += bool(far_known)
-            tally._sums = [total + value for total, value in zip(tally._sums, values, strict=True)]
+            tally._sums = list(map(add, tally._sums, values))
         return result
 
     def summary(self) -> Summary:
@@ -94,17 +94,19 @@ class StructureIndex:
 
     def __init__(self, structures: Iterable[Structure]) -> None:
         self.names: set[str] = set()
-        self._queues: defaultdict[tuple[str, str], deque[Structure]] = defaultdict(deque)
+        self._queues: defaultdict[tuple[str, str], list[Structure]] = defaultdict(list)
         for structure in structures:
             self.names.add(structure.name)
             for key in set(self._keys(structure)):
                 self._queues[key].append(structure)
+        for queue in self._queues.values():
+            queue.reverse()
 
     def find(self, structure: Structure) -> Structure | None:
         queue = next(filter(None, map(self._queues.get, self._keys(structure))), None)
         if queue is None:
             return None
-        return queue.popleft() if len(queue) > 1 else queue[0]
+        return queue.pop() if len(queue) > 1 else queue[0]
 
     @staticmethod
     def _keys(structure: Structure) -> list[tuple[str, str]]:
@@ -112,22 +114,18 @@ class StructureIndex:
         return [(bases, name) for name in (structure.name, structure.name.partition(" ")[0], "")]
 
 
-def _pair_set(pairs: Pairs) -> set[Pair]:
+def _rows(pairs: Pairs) -> NDArray[np.int64]:
+    """Sorted and distinct, with the lower position first."""
     if isinstance(pairs, Structure):
-        return set(pairs.pairs)
-    return {(int(min(i, j)), int(max(i, j))) for i, j in pairs}
+        return _pairs.listed(pairs.partners)
+    return np.array(sorted({(min(i, j), max(i, j)) for i, j in pairs}), np.int64)
 
 
-def _score(found: set[Pair], known: set[Pair]) -> Score:
+def _score(found: int, known: int, right: int) -> Score:
     if not found or not known:
         return Score(*[float(found == known)] * 3)
-    right = len(found & known)
-    return Score(right / len(found), right / len(known), 2 * right / (len(found) + len(known)))
+    return Score(right / found, right / known, 2 * right / (found + known))
 
 
-def _is_valid(sequence: str, pairs: Collection[Pair]) -> bool:
-    bases = as_rna(sequence)
-    return len(set().union(*pairs)) == 2 * len(pairs) and all(
-        0 <= i <= j - _SMALLEST_DISTANCE and j < len(bases) and bases[i] + bases[j] in _CANONICAL
-        for i, j in pairs
-    )
+def _is_valid(sequence: str, pairs: NDArray[np.int64]) -> bool:
+    return _pairs.is_valid(sequence.encode("ascii", "replace").translate(CODES), pairs)

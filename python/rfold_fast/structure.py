@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rfold_fast.brackets import Pair, format_dot_bracket, largest_nested, parse_dot_bracket
+from rfold_fast import _pairs
+from rfold_fast.brackets import Pair, format_dot_bracket, pairs_of, parse_dot_bracket, partners_of
 from rfold_fast.errors import InputError
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ class Structure:
         self, sequence: str, pairs: str | Iterable[Pair] = (), name: str = "", **details: Any
     ) -> None:
         if not isinstance(pairs, str):
-            partners = _partners_of(pairs, len(sequence))
+            partners = partners_of(pairs, len(sequence))
         elif len(pairs) == len(sequence):
             partners = parse_dot_bracket(pairs)
             if not pairs.strip("()."):
@@ -83,29 +84,35 @@ class Structure:
         cls, sequence: str, partners: ArrayLike, name: str = "", **details: Any
     ) -> Structure:
         """From each base's partner or -1, as `row_col_argmax` returns them."""
-        table = np.asarray(partners).tolist()
+        table = np.asarray(partners)
         if len(table) != len(sequence):
             raise InputError(f"there are {len(table)} partners for {len(sequence)} bases")
-        return cls(sequence, ((i, j) for i, j in enumerate(table) if j >= 0), name, **details)
+        if table.dtype == np.int32 and table.ndim == 1 and _pairs.disagreement(table) is None:
+            structure = cls("", "", name, **details)
+            structure.sequence, structure._dot_bracket = sequence, None
+            structure._partners = table.copy()
+            return structure
+        pairs = ((i, j) for i, j in enumerate(table.tolist()) if j >= 0)
+        return cls(sequence, pairs, name, **details)
 
     @property
     def partners(self) -> NDArray[np.int32]:
         """Each base's partner, or -1."""
         if self._partners is None:
             self._partners = parse_dot_bracket(self.dot_bracket)
-        self._partners.flags.writeable = False
+        self._partners.setflags(write=False)
         return self._partners
 
     @property
     def pairs(self) -> list[Pair]:
         """Every (i, j) with i < j, sorted."""
-        return [(i, j) for i, j in enumerate(self.partners.tolist()) if i < j]
+        return pairs_of(self.partners)
 
     @property
     def dot_bracket(self) -> str:
         """`()` for the largest nested set of pairs, further bracket kinds for those that cross."""
         if self._dot_bracket is None:
-            self._dot_bracket = format_dot_bracket(self.pairs, len(self))
+            self._dot_bracket = format_dot_bracket(self.partners)
         return self._dot_bracket
 
     @property
@@ -121,9 +128,9 @@ class Structure:
 
     def nested(self) -> Structure:
         """A copy with only the largest set of pairs that do not cross."""
-        details: dict[str, Any] = vars(self) | {"_dot_bracket": None}
-        details.pop("_partners", None)
-        return Structure(pairs=largest_nested(self.pairs), **details)
+        copy = Structure.__new__(Structure)
+        vars(copy).update(vars(self), _dot_bracket=None, _partners=_pairs.nested(self.partners))
+        return copy
 
     def __len__(self) -> int:
         return len(self.sequence)
@@ -143,14 +150,3 @@ class Structure:
         from rfold_fast.drawing import notebook_svg
 
         return notebook_svg(self)
-
-
-def _partners_of(pairs: Iterable[Pair], length: int) -> NDArray[np.int32]:
-    partners = [-1] * length
-    for i, j in pairs:
-        if i == j or not (0 <= i < length and 0 <= j < length):
-            raise InputError(f"({i}, {j}) is not a pair of two of {length} bases (0-based)")
-        if partners[i] not in (-1, j) or partners[j] not in (-1, i):
-            raise InputError(f"the pair ({i}, {j}) gives a base a second partner (0-based)")
-        partners[i], partners[j] = j, i
-    return np.array(partners, dtype=np.int32)

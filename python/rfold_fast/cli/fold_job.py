@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rfold_fast.cli.inputs import Batch, checked_inputs, input_batches
+from rfold_fast.cli.inputs import Batch, checked_inputs, input_batches, runs
 from rfold_fast.cli.probing import probing_files, with_reactivities
 from rfold_fast.cli.rejections import rejections
 from rfold_fast.errors import InputError
@@ -26,6 +26,7 @@ from rfold_fast.io.writing import (
 )
 from rfold_fast.models import DEFAULT_MODEL, load_model
 from rfold_fast.models.base import FoldOptions
+from rfold_fast.structure import Record
 
 _FORMATS_WITH_ROOM = {
     "accessibility": ("bases", "jsonl"),
@@ -81,7 +82,7 @@ class FoldJob(NamedTuple):
                 batches = _constrained(batches, shared_constraint)
             if probing:
                 batches = with_reactivities(batches, probing, rejected)
-            for where, records in batches:
+            for where, records in runs(batches):
                 report = partial(rejected.report_record, where)
                 writer.write(fold_many(records, model, on_error=report, **options))
             rejected.require_results(writer.count)
@@ -161,8 +162,9 @@ def _split_constraint(arguments: list[str], allowed: bool) -> tuple[list[str], s
 def _constrained(batches: Iterator[Batch], shared: str | None) -> Iterator[Batch]:
     any_record, any_constraint = False, False
     for where, records in batches:
-        records = [record._replace(constraint=record.constraint or shared) for record in records]
-        any_record = True
+        if shared:
+            records = [Record(name, bases, own or shared) for name, bases, own, _, _ in records]
+        any_record = any_record or bool(records)
         any_constraint = any_constraint or any(record.constraint for record in records)
         yield where, records
     if any_record and not any_constraint:

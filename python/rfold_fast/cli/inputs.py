@@ -6,14 +6,15 @@ import errno
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, groupby, islice
+from operator import itemgetter
 from pathlib import Path
 
 from rfold_fast.alphabet import CODES, INVALID
 from rfold_fast.errors import InputError
 from rfold_fast.io.sequences import SequenceParser, without_numbers
 from rfold_fast.io.structures import parse_structures, read_structures, sniff
-from rfold_fast.io.text import STRUCTURE_ENDINGS, OnError, ending, label, read_blocks
+from rfold_fast.io.text import STRUCTURE_ENDINGS, OnError, ending, is_readable, label, read_blocks
 from rfold_fast.structure import Record, Structure
 
 Batch = tuple[str, list[Record]]
@@ -71,8 +72,24 @@ def input_batches(
             where = label(argument)
             parser = SequenceParser(where, protein, constraints, on_error)
             batches = parser.batches(read_blocks(argument))
+        yield where, []  # This ends the last input's run before the first read here can wait.
         for batch in batches:
             yield where, batch
+
+
+def runs(batches: Iterator[Batch]) -> Iterator[tuple[str, Iterator[Record]]]:
+    """Batches joined into streams, which keep threads busy. A stream ends where it would wait."""
+
+    def at_hand(where: str, rest: Iterator[Batch]) -> Iterator[list[Record]]:
+        is_stdin, is_file = where == label("-"), Path(where).is_file()
+        while (is_readable(sys.stdin.buffer) if is_stdin else is_file) and (
+            batch := next(rest, None)
+        ):
+            yield batch[1]
+
+    for where, rest in groupby(batches, itemgetter(0)):
+        for _, first in rest:
+            yield where, chain(first, chain.from_iterable(at_hand(where, rest)))  # noqa: B031
 
 
 def structures_or_records(argument: str, on_error: OnError) -> Iterator[Structure | Record]:

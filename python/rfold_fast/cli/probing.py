@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
 
 from rfold_fast.cli.inputs import Batch
@@ -13,7 +14,7 @@ from rfold_fast.cli.rejections import Rejections
 from rfold_fast.errors import InputError
 from rfold_fast.io.destination import safe_stem
 from rfold_fast.io.reactivities import parse_reactivities
-from rfold_fast.io.text import Line, ending, label, quoted, read_lines, stem
+from rfold_fast.io.text import ending, label, quoted, read_blocks, stem
 from rfold_fast.structure import Record
 
 _GENERAL_ENDINGS = ("map", "dat", "react", "tsv", "csv", "txt")
@@ -29,7 +30,7 @@ class ProbingFiles:
         self._used: set[Path] = set()
         self._without_data = 0
         # The last file is kept, as a pipe can be read only once.
-        self._lines = lru_cache(maxsize=1)(self._read)
+        self._text = lru_cache(maxsize=1)(self._read)
         for path in paths:
             path.stat()
             for name, file in self._by_name(path).items():
@@ -46,7 +47,7 @@ class ProbingFiles:
             self._without_data += 1
             return record
         self._used.add(path)
-        values = parse_reactivities(self._lines(path), label(path), record.sequence)
+        values = parse_reactivities(self._text(path), label(path), record.sequence)
         return (
             record._replace(shape=values)
             if self.reagent == "shape"
@@ -80,18 +81,15 @@ class ProbingFiles:
     def _by_name(self, path: Path) -> dict[str, Path]:
         if not path.is_dir():
             return {stem(path): path}
-        files = sorted(path.iterdir())
         # Later entries win, so the reagent's own ending goes last.
-        return {
-            stem(file): file
-            for wanted in reversed((self.reagent, *_GENERAL_ENDINGS))
-            for file in files
-            if ending(file) == wanted
-        }
+        wanted = [*reversed(_GENERAL_ENDINGS), self.reagent]
+        names = [entry.name for entry in path.iterdir() if ending(entry.name) in wanted]
+        names.sort(key=lambda name: (wanted.index(ending(name)), name))
+        return {stem(name): path / name for name in names}
 
     @staticmethod
-    def _read(path: Path) -> list[Line]:
-        return list(read_lines(path))
+    def _read(path: Path) -> str:
+        return "".join(read_blocks(path))
 
 
 def probing_files(**given: list[Path] | None) -> list[ProbingFiles]:
@@ -102,7 +100,7 @@ def probing_files(**given: list[Path] | None) -> list[ProbingFiles]:
 def with_reactivities(
     batches: Iterator[Batch], probing: Sequence[ProbingFiles], rejected: Rejections
 ) -> Iterator[Batch]:
-    first = list(islice(batches, 2))
+    first = list(islice(filter(itemgetter(1), batches), 2))
     is_only_record = sum(len(records) for _, records in first) + rejected.count == 1
     any_probed = False
     for where, records in chain(first, batches):

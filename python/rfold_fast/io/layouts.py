@@ -4,10 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from json.encoder import encode_basestring_ascii as _json_text
+from math import isfinite
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from rfold_fast import _pairs
+from rfold_fast._text import rows
 from rfold_fast.errors import InputError
 from rfold_fast.io.energy import turner_energy
 from rfold_fast.io.tables import table_cell
@@ -57,14 +63,11 @@ class Layout:
         return text
 
     def _ct(self, structure: Structure) -> str:
-        text, length = [], len(structure)
-        padded = [str(number).rjust(5) for number in (*range(length + 1), 0)]
+        text, (number, before, after) = [], _numbers(len(structure))
         for each in _with_samples(structure):
-            text.append(f"{length:5d}  {self._energy_title(each)}{each.name}\n")
-            text += [
-                f"{padded[i]} {base} {padded[i - 1]} {padded[i + 1]} {padded[j]} {padded[i]}\n"
-                for i, base, j in _rows(each)
-            ]
+            text.append(f"{len(each):5d}  {self._energy_title(each)}{each.name}\n")
+            columns = number, _letters(each), before, after, each.partners + 1, number
+            text.append(rows("%5d %c %5d %5d %5d %5d\n", *columns))
         return "".join(text)
 
     def _bpseq(self, structure: Structure) -> str:
@@ -72,7 +75,7 @@ class Layout:
         for each in _with_samples(structure):
             text.append(f"#Name: {each.name}\n")
             text += [f"#{self._energy_title(each).rstrip()}\n"] * self.energy
-            text += [f"{i} {base} {j}\n" for i, base, j in _rows(each)]
+            text.append(rows("%d %c %d\n", *_base_columns(each)))
         return "".join(text)
 
     def _energy_title(self, structure: Structure) -> str:
@@ -94,58 +97,74 @@ class Layout:
         return text + "\n"
 
     def _jsonl(self, structure: Structure) -> str:
-        import json
-
-        fields: dict[str, Any] = {
-            "name": structure.name,
-            "sequence": structure.sequence,
-            "structure": structure.dot_bracket,
-        }
-        for key in (*_TEXT_FIELDS, *_SCORES, "samples"):
+        """Put together by hand, in a third of the time that `json.dumps` takes."""
+        text = (
+            f'{{"name": {_json_text(structure.name)}, "sequence": {_json_text(structure.sequence)}'
+            f', "structure": "{structure.dot_bracket}"'
+        )
+        for key in _TEXT_FIELDS:
             if (value := getattr(structure, key)) is not None:
-                fields[key] = round(float(value), 4) if key in _SCORES else value
+                text += f', "{key}": {_json_text(str(value))}'
+        for key in _SCORES:
+            if (value := getattr(structure, key)) is not None:
+                text += f', "{key}": {value:.4f}' if isfinite(value) else f', "{key}": null'
+        if structure.samples is not None:
+            text += f', "samples": [{", ".join(map(_json_text, structure.samples))}]'
         if self.energy:
-            fields["energy"] = round(turner_energy(structure.sequence, structure.dot_bracket), 2)
+            text += f', "energy": {turner_energy(structure.sequence, structure.dot_bracket):.2f}'
         if structure.probabilities is not None:
-            fields["probabilities"] = [(i, j, _short(p)) for i, j, p in self._likely(structure)]
-        for key in ("unpaired", "accessibility"):
-            values = getattr(structure, key)
-            if values is not None and (key != "unpaired" or "probabilities" in fields):
-                fields[key] = [_short(p) if p == p else None for p in values.tolist()]
-        return json.dumps(fields) + "\n"
+            text += _json_list("probabilities", "[%d, %d, %.5g]", *self._likely(structure))
+            if structure.unpaired is not None:
+                text += _json_list("unpaired", "%.5g", _floats(structure, "unpaired"))
+        if structure.accessibility is not None:
+            text += _json_list("accessibility", "%.5g", _floats(structure, "accessibility"))
+        return text + "}\n"
 
     def _pairs(self, structure: Structure) -> str:
-        name = table_cell(structure.name)
-        return "".join([f"{name}\t{i}\t{j}\t{p:.5g}\n" for i, j, p in self._likely(structure)])
+        return rows(_name_cell(structure) + "\t%d\t%d\t%.5g\n", *self._likely(structure))
 
     def _bases(self, structure: Structure) -> str:
-        name, unpaired = table_cell(structure.name), _required(structure, "unpaired").tolist()
-        rows = [
-            f"{name}\t{i}\t{base}\t{j}\t{p:.5g}\t{1 - p:.5g}"
-            for (i, base, j), p in zip(_rows(structure), unpaired, strict=True)
-        ]
-        if self.columns:
-            values = _required(structure, "accessibility").tolist()
-            rows = [
-                f"{row}\t{p:.5g}" if p == p else f"{row}\tNA"
-                for row, p in zip(rows, values, strict=True)
-            ]
-        return "\n".join([*rows, ""])
+        unpaired = _floats(structure, "unpaired")
+        values = [unpaired, 1 - unpaired, *(_floats(structure, key) for key in self.columns)]
+        template = _name_cell(structure) + "\t%d\t%c\t%d" + "\t%.5g" * len(values) + "\n"
+        return rows(template, *_base_columns(structure), *values)
 
-    def _likely(self, structure: Structure) -> Iterator[tuple[int, int, float]]:
+    def _likely(self, structure: Structure) -> tuple[NDArray[Any], ...]:
         """The pairs of at least `min_probability`, in order. The matrix may be sparse."""
-        matrix = _required(structure, "probabilities")
-        i, j = (matrix >= max(self.min_probability, 1e-30)).nonzero()
-        order = np.lexsort((j, i))
-        order = order[i[order] < j[order]]
-        i, j = i[order], j[order]
-        values = matrix[i, j].tolist() if len(order) else []
-        return zip((i + 1).tolist(), (j + 1).tolist(), values, strict=True)
+        matrix, least = _required(structure, "probabilities"), max(self.min_probability, 1e-30)
+        if isinstance(matrix, np.ndarray):
+            i, j, values = _pairs.likely(matrix, least)
+            return i + 1, j + 1, values
+        matrix = matrix.tocsr()
+        matrix.sum_duplicates()  # This sorts the rows too.
+        cells = (matrix.data >= least).nonzero()[0]
+        i, j = matrix.indptr.searchsorted(cells, "right"), matrix.indices[cells] + 1
+        upper = i < j
+        return i[upper], j[upper], matrix.data[cells[upper]]
 
 
-def _rows(structure: Structure) -> Iterator[tuple[int, str, int]]:
-    numbers = range(1, len(structure) + 1)
-    return zip(numbers, structure.sequence, (structure.partners + 1).tolist(), strict=True)
+@lru_cache(maxsize=1)
+def _numbers(length: int) -> tuple[NDArray[np.int32], ...]:
+    """Each base's number, and those of its neighbours, which are 0 past the ends."""
+    numbers = np.arange(length + 2, dtype=np.int32)
+    numbers[-1] = 0
+    return numbers[1:-1], numbers[:-2], numbers[2:]
+
+
+def _letters(structure: Structure) -> bytes:
+    return structure.sequence.encode("ascii", "replace")
+
+
+def _base_columns(structure: Structure) -> tuple[NDArray[np.int32], bytes, NDArray[np.int32]]:
+    return _numbers(len(structure))[0], _letters(structure), structure.partners + 1
+
+
+def _name_cell(structure: Structure) -> str:
+    return table_cell(structure.name).replace("%", "%%")
+
+
+def _json_list(key: str, item: str, *columns: NDArray[Any]) -> str:
+    return f', "{key}": [{rows(item + ", ", *columns)[:-2].replace("NA", "null")}]'
 
 
 def _with_samples(structure: Structure) -> Iterator[Structure]:
@@ -162,5 +181,5 @@ def _required(structure: Structure, attribute: str) -> Any:
     return value
 
 
-def _short(probability: float) -> float:
-    return float(f"{probability:.5g}")
+def _floats(structure: Structure, attribute: str) -> NDArray[np.float64]:
+    return np.asarray(_required(structure, attribute), np.float64)

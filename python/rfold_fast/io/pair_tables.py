@@ -5,57 +5,58 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from rfold_fast import _pairs, _text
 from rfold_fast.io.parsing import BadRecord, Parsed, build, labelled_name, without_energy
 from rfold_fast.io.text import COMMENT_MARKS, Line, numbered, quoted
 
-_GAP = r"[ \t\xa0]"
-_NUMBER = "[0-9]{1,9}"
-_BASE = rf"{_GAP}*{_NUMBER}{_GAP}+[^\s0-9]{_GAP}+"
-CT_ROW = rf"{_BASE}{_NUMBER}{_GAP}+{_NUMBER}{_GAP}+{_NUMBER}(?:{_GAP}.*)?\n"
-BPSEQ_ROW = rf"{_BASE}{_NUMBER}(?:{_GAP}.*)?\n"
-_LENGTH_LINE = re.compile(rf"({_NUMBER})(?:\s+(.*))?")
+CT_PARTNER, BPSEQ_PARTNER = 4, 2
+"""The partner's column, from 0."""
+_LENGTH_LINE = re.compile(r"([0-9]{1,9})(?:\s+(.*))?")
+
+
+def has_rows(text: str, partner_column: int) -> bool:
+    return len(_text.pair_rows(text, partner_column)[0][1]) > 0
 
 
 def read_ct(blocks: Iterable[str]) -> Iterator[Parsed]:
-    return (table.as_ct() for table in _tables(blocks, CT_ROW, partner_column=4))
+    return (table.as_ct() for table in _tables(blocks, CT_PARTNER))
 
 
 def read_bpseq(blocks: Iterable[str]) -> Iterator[Parsed]:
-    return (table.as_bpseq() for table in _tables(blocks, BPSEQ_ROW, partner_column=2))
+    return (table.as_bpseq() for table in _tables(blocks, BPSEQ_PARTNER))
+
+
+class _Run(NamedTuple):
+    """Rows on consecutive lines, by column."""
+
+    line: int
+    numbers: NDArray[np.int32]
+    bases: str
+    partners: NDArray[np.int32]
 
 
 @dataclass
 class _Table:
-    """One record's rows, by column, and the lines of text above them."""
+    """One record's rows, and the lines of text above them."""
 
     headers: list[Line]
-    lines: list[int] = field(default_factory=list)
-    numbers: list[int] = field(default_factory=list)
-    bases: list[str] = field(default_factory=list)
-    partners: list[int] = field(default_factory=list)
+    runs: list[_Run] = field(default_factory=list)
+    length: int = 0
     broken_row: Line | None = None
-
-    def add_rows(self, rows: str, first_line: int, partner_column: int) -> None:
-        # NUL, which no input holds, marks the ends of rows: are they all as wide as the first?
-        count, words = rows.count("\n"), rows.replace("\n", " \0 ").split()
-        width = words.index("\0") + 1
-        if words[width - 1 :: width] != ["\0"] * count:
-            width = partner_column + 1
-            words = [word for row in rows.split("\n") for word in row.split()[:width]]
-        self.lines += range(first_line, first_line + count)
-        self.numbers += map(int, words[::width])
-        self.bases += words[1::width]
-        self.partners += map(int, words[partner_column::width])
 
     def as_ct(self) -> Parsed:
         for number, line in reversed(self.headers):
             if found := _LENGTH_LINE.fullmatch(line):
                 name = without_energy(found[2] or "") or self._name(skip=line)
                 parsed = self._structure(name)
-                if int(found[1]) == len(self.lines) or self.broken_row:
+                if int(found[1]) == self.length or self.broken_row:
                     return parsed
-                problem = f"the header gives {found[1]} bases, but {len(self.lines)} rows follow"
+                problem = f"the header gives {found[1]} bases, but {self.length} rows follow"
                 return BadRecord(number, name, problem)
         return self.as_bpseq()
 
@@ -75,49 +76,51 @@ class _Table:
         if self.broken_row:
             number, line = self.broken_row
             return BadRecord(number, name, f"{quoted(line)} is not a whole row")
-        if not self.lines:
+        if not self.runs:
             return BadRecord(self.headers[0][0], name, "no rows follow")
-        pairs, length = [], len(self.lines)
-        for i, (number, j) in enumerate(zip(self.numbers, self.partners, strict=True), 1):
-            if number != i:
-                return BadRecord(self.lines[i - 1], name, f"expected base {i}, not base {number}")
-            if j == 0:
-                continue
-            if j > length or j == i or self.partners[j - 1] != i:
-                return BadRecord(self.lines[i - 1], name, self._disagreement(i, j))
-            if i < j:
-                pairs.append((i - 1, j - 1))
-        return build(name, "".join(self.bases), pairs, (self.lines[0], self.lines[0]))
+        lines, numbers, bases, partners = zip(*self.runs, strict=True)
+        number, partner = np.concatenate(numbers), np.concatenate(partners) - 1
+        if len(wrong := (number != np.arange(1, self.length + 1)).nonzero()[0]):
+            i = int(wrong[0])
+            return BadRecord(self._line(i), name, f"expected base {i + 1}, not base {number[i]}")
+        if (first := _pairs.disagreement(partner)) is not None:
+            return BadRecord(self._line(first), name, self._disagreement(first, partner.tolist()))
+        return build(name, "".join(bases), partner, (lines[0], lines[0]))
 
-    def _disagreement(self, i: int, j: int) -> str:
-        if j == i:
-            return f"base {i} pairs with itself"
-        if j > len(self.lines):
-            return f"base {i} pairs with {j}, but there are {len(self.lines)} bases"
-        other = f"pairs with {self.partners[j - 1]}" if self.partners[j - 1] else "is unpaired"
-        return f"base {i} pairs with {j}, but line {self.lines[j - 1]} says that base {j} {other}"
+    def _line(self, row: int) -> int:
+        return [run.line + k for run in self.runs for k in range(len(run.numbers))][row]
+
+    def _disagreement(self, i: int, partners: list[int]) -> str:
+        if (j := partners[i]) == i:
+            return f"base {i + 1} pairs with itself"
+        claim = f"base {i + 1} pairs with {j + 1}"
+        if j >= self.length:
+            return f"{claim}, but there are {self.length} bases"
+        other = f"pairs with {partners[j] + 1}" if partners[j] >= 0 else "is unpaired"
+        return f"{claim}, but line {self._line(j)} says that base {j + 1} {other}"
 
 
-def _tables(blocks: Iterable[str], row: str, partner_column: int) -> Iterator[_Table]:
-    """A record starts at each row numbered 1. Rows are taken a run at a time, for speed."""
-    runs = re.compile(rf"^({row}(?:(?!{_GAP}*1{_GAP}){row})*)", re.MULTILINE)
+def _tables(blocks: Iterable[str], partner_column: int) -> Iterator[_Table]:
+    """A record starts at each row numbered 1."""
     table: _Table | None = None
     headers: list[Line] = []
     line = 1
     for block in blocks:
-        for index, text in enumerate(runs.split(block)):
-            if index % 2 == 0:
-                headers += numbered([text], line)
-            else:
-                first = text.split(None, 1)[0] == "1"
-                if table and not (first and partner_column == 4):
-                    _claim_broken_row(table, headers)
-                if table is None or first:
-                    yield from [table] if table else []
-                    table = _Table(headers)
-                table.add_rows(text, line, partner_column)
-                headers = []
-            line += text.count("\n")
+        for above, numbers, bases, partners in _text.pair_rows(block, partner_column):
+            headers += numbered([above], line)
+            line += above.count("\n")
+            if not bases:
+                continue
+            first = numbers[0] == 1
+            if table and not (first and partner_column == CT_PARTNER):
+                _claim_broken_row(table, headers)
+            if table is None or first:
+                yield from [table] if table else []
+                table = _Table(headers)
+            table.runs.append(_Run(line, numbers, bases, partners))
+            table.length += len(bases)
+            line += len(bases)
+            headers = []
     if table:
         _claim_broken_row(table, headers)
         yield table
@@ -130,7 +133,7 @@ def _claim_broken_row(table: _Table, after: list[Line]) -> None:
     """Text that starts with the next base's number is a row gone wrong, and not a header."""
     for line in after:
         if not line[1].startswith(COMMENT_MARKS):
-            if line[1].split()[0] == str(len(table.lines) + 1):
+            if line[1].split()[0] == str(table.length + 1):
                 table.broken_row = table.broken_row or line
                 after.remove(line)
             return

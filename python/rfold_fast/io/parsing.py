@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from rfold_fast.alphabet import check_bases
-from rfold_fast.brackets import Pair
+from rfold_fast.brackets import Pair, Partners
 from rfold_fast.errors import InputError
 from rfold_fast.structure import Structure
 
@@ -28,9 +28,7 @@ Reader = Callable[[Iterable[str]], Iterator[Parsed]]
 """Takes blocks of whole lines."""
 
 
-def build(
-    name: str, sequence: str, pairs: str | Iterable[Pair], lines: Pair, **details: Any
-) -> Parsed:
+def build(name: str, sequence: str, pairs: str | Partners, lines: Pair, **details: Any) -> Parsed:
     """`lines` are those of the sequence and of the pairs, to blame if either is wrong."""
     line = lines[0]
     try:
@@ -38,7 +36,8 @@ def build(
             raise InputError("there is no sequence")
         check_bases(sequence)
         line = lines[1]
-        return Structure(sequence, pairs, name, **details)
+        make = Structure if isinstance(pairs, str) else Structure.from_partners
+        return make(sequence, pairs, name, **details)
     except InputError as error:
         return BadRecord(line, name, str(error))
 

@@ -11,14 +11,16 @@ from numpy.typing import NDArray
 
 from rfold_fast.alphabet import as_rna
 from rfold_fast.errors import InputError
-from rfold_fast.io.text import COMMENT_MARKS, Line, Source, label, quoted, read_lines
+from rfold_fast.io.text import COMMENT_MARKS, Line, Source, label, numbered, quoted, read_blocks
 from rfold_fast.structure import NO_REACTIVITY
 
 _NO_DATA = frozenset(("na", "nan", "n/a", "#n/a", "null", "none", "-", "-inf"))
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _POSITION = re.compile(r"([0-9]{1,9})(?:\.0*)?")
 _SEPARATORS = re.compile(r"[\s;]+")
+_PLAIN_ROWS = re.compile(r"(?:[0-9]+[ \t]+[-0-9.ena]+\n)+")
 _PROFILE_COLUMNS = ("Nucleotide", "Sequence", "Norm_profile")
+_LARGEST = 1e30
 _LAYOUTS = "position and value; position, base and value; or position, value, error and base"
 
 
@@ -28,11 +30,13 @@ def read_reactivities(source: Source, sequence: str) -> NDArray[np.float32]:
     Rows hold a 1-based position and a value; the base between them; or, as in ShapeMapper's
     `.map`, the value's error and the base after them. Bases are checked against `sequence`.
     """
-    return parse_reactivities(read_lines(source), label(source), sequence)
+    return parse_reactivities("".join(read_blocks(source)), label(source), sequence)
 
 
-def parse_reactivities(lines: Iterable[Line], where: str, sequence: str) -> NDArray[np.float32]:
-    rows = _rows(lines)
+def parse_reactivities(text: str, where: str, sequence: str) -> NDArray[np.float32]:
+    if (plain := _plain_values(text, len(sequence))) is not None:
+        return plain
+    rows = _rows(numbered([text]))
     only_positions = all(cells == [str(i)] for i, (_, cells) in enumerate(rows, 1))
     if only_positions:
         raise InputError(f"{where} holds no reactivities: expected rows of {_LAYOUTS}")
@@ -50,6 +54,19 @@ def parse_reactivities(lines: Iterable[Line], where: str, sequence: str) -> NDAr
             raise InputError(f"{where}, line {number}: {error}") from None
         values[position - 1] = value
     return values
+
+
+def _plain_values(text: str, length: int) -> NDArray[np.float32] | None:
+    """The usual file, with a position and a value for every base, read in bulk; else None."""
+    if text.count("\n") != length or not _PLAIN_ROWS.fullmatch(text):
+        return None
+    try:
+        positions, values = np.array(text.split(), np.float64).reshape(-1, 2).T
+    except ValueError:
+        return None
+    if (positions != np.arange(1, length + 1)).any() or (values > _LARGEST).any():
+        return None
+    return np.where(values > NO_REACTIVITY, values, np.nan).astype(np.float32)
 
 
 def _rows(lines: Iterable[Line]) -> list[tuple[int, list[str]]]:
@@ -98,6 +115,6 @@ def _entry(cells: list[str], width: int, sequence: str) -> tuple[int, float]:
         return position, math.nan
     if width == 4 and len(cells) == 3:
         raise InputError("a column is missing; write NA where there is no value")
-    if not _NUMBER.fullmatch(values[0]) or (value := float(values[0])) > 1e30:
+    if not _NUMBER.fullmatch(values[0]) or (value := float(values[0])) > _LARGEST:
         raise InputError(f"{quoted(values[0])} is not a reactivity")
     return position, value if value > NO_REACTIVITY else math.nan

@@ -87,7 +87,7 @@ class SequenceParser:
     _fastq_lines: list[str] = field(default_factory=list)
 
     def batches(self, blocks: Iterable[str]) -> Iterator[list[Record]]:
-        """The records that each block of whole lines completes."""
+        """The records that each block of whole lines completes, even if they are none."""
         mark = None
         try:
             for block in blocks:
@@ -96,18 +96,17 @@ class SequenceParser:
                     self._take_fastq(block)
                 else:
                     self._take_block(block)
-                yield from self._hand_over()
+                yield self._hand_over()
             self._take_fastq("")
             self._close()
         except InputError:
-            yield from self._hand_over()
+            yield self._hand_over()
             raise
-        yield from self._hand_over()
+        yield self._hand_over()
 
-    def _hand_over(self) -> Iterator[list[Record]]:
-        if self._ready:
-            batch, self._ready = self._ready, []
-            yield batch
+    def _hand_over(self) -> list[Record]:
+        batch, self._ready = self._ready, []
+        return batch
 
     def _take_block(self, block: str) -> None:
         first, last = block.find("\n>"), block.rfind("\n>")

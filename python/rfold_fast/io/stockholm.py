@@ -94,9 +94,8 @@ def _partners(structure: _Row) -> NDArray[np.int32] | InputError:
         return error
 
 
-def _projected(partners: NDArray[np.int32], aligned: str) -> Iterable[tuple[int, int]]:
+def _projected(partners: NDArray[np.int32], aligned: str) -> NDArray[np.int32]:
     """The pairs of columns that both hold a base, numbered without the gaps."""
     is_base = np.frombuffer(aligned.encode("ascii", "replace").translate(_IS_BASE), dtype=bool)
-    position = np.cumsum(is_base) - 1
-    kept = (partners > np.arange(len(partners))) & is_base & is_base[partners]
-    return zip(position[kept].tolist(), position[partners[kept]].tolist(), strict=True)
+    position = np.where(is_base, np.cumsum(is_base, dtype=np.int32) - 1, -1)
+    return np.where(partners < 0, -1, position[partners])[is_base]

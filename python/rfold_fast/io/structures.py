@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
 
 from rfold_fast.errors import InputError
 from rfold_fast.io.dot_bracket import read_dot_bracket
-from rfold_fast.io.pair_tables import BPSEQ_ROW, CT_ROW, read_bpseq, read_ct
+from rfold_fast.io.pair_tables import BPSEQ_PARTNER, CT_PARTNER, has_rows, read_bpseq, read_ct
 from rfold_fast.io.parsing import Reader
 from rfold_fast.io.stockholm import read_stockholm
 from rfold_fast.io.tables import read_json_lines, read_table, table_header
@@ -34,12 +34,12 @@ _GENERAL_ENDINGS = ("csv", "fa", "fasta", "jsonl", "out", "seed", "tsv", "txt")
 _HEAD_CHARACTERS = 1 << 16
 _TITLE_LINES = 20
 # Lines that give a format away. The order matters: a CT row would also pass for a BPSEQ row.
-_SIGNS: tuple[tuple[str, Reader], ...] = (
-    (r"[ \t]*(?:# STOCKHOLM|#=G[FSC]\s)", read_stockholm),
-    (r'[ \t]*\{ *"', read_json_lines),
-    (CT_ROW, read_ct),
-    (BPSEQ_ROW, read_bpseq),
-    (r"[ \t]*[.(\[{<][.()\[\]{}<>]{3}", read_dot_bracket),
+_SIGNS: tuple[tuple[Callable[[str], object], Reader], ...] = (
+    (partial(re.search, r"\n[ \t]*(?:# STOCKHOLM|#=G[FSC]\s)"), read_stockholm),
+    (partial(re.search, r'\n[ \t]*\{ *"'), read_json_lines),
+    (partial(has_rows, partner_column=CT_PARTNER), read_ct),
+    (partial(has_rows, partner_column=BPSEQ_PARTNER), read_bpseq),
+    (partial(re.search, r"\n[ \t]*[.(\[{<][.()\[\]{}<>]{3}"), read_dot_bracket),
 )
 
 
@@ -105,7 +105,7 @@ def _reader_for(head: str, structures: bool) -> Reader | None:
     if any(table_header(line, structures) for line in titles):
         return partial(read_table, structures=structures)
     lines = "\n" + head
-    found = next((reader for sign, reader in _SIGNS if re.search(f"\n{sign}", lines)), None)
+    found = next((reader for sign, reader in _SIGNS if sign(lines)), None)
     return partial(read_json_lines, structures=structures) if found is read_json_lines else found
 
 

@@ -15,7 +15,7 @@ _LIKE_A_FORMULA = re.compile(r"'*(?:[=@]|[-+](?![0-9.]*$))")
 
 def table_cell(text: str) -> str:
     """A user's text as one cell, which a spreadsheet will not run as a formula."""
-    if _LIKE_A_FORMULA.match(text):
+    if text[:1] in "'=@-+" and _LIKE_A_FORMULA.match(text):
         text = "'" + text
     return '"' + text.replace('"', '""') + '"' if "\t" in text or '"' in text else text
 
@@ -30,6 +30,8 @@ def split_cells(line: str, separator: str) -> list[str]:
 
 def table_header(line: str, structures: bool = True) -> tuple[str, list[str]] | None:
     """The separator and the columns' names, if `line` heads a table of structures or sequences."""
+    if "q" not in line and "Q" not in line:  # As in `sequence`; few other lines have one.
+        return None
     for separator in "\t,;":
         titles = [title.strip(' "#').lower() for title in line.split(separator)]
         columns = [_SYNONYMS.get(title, title) for title in titles]
@@ -43,8 +45,7 @@ def read_table(blocks: Iterable[str], structures: bool = True) -> Iterator[Parse
     separator = ""
     columns: list[str] = []
     for number, line in numbered(blocks, strip=" "):
-        # Tables joined with `cat` repeat the header. It has a q, which few other rows have.
-        header = table_header(line, structures) if "q" in line or "Q" in line else None
+        header = table_header(line, structures)  # Tables joined with `cat` repeat it.
         # With no structure column to go by, a row named `seq` could pass for a header.
         if header and ("structure" in header[1] or not columns or header[1] == columns):
             separator, columns = header
@@ -76,7 +77,8 @@ def _from_fields(number: int, fields: Mapping[str, Any], structures: bool) -> Pa
     name = "" if name is None else one_line(str(name))
     sequence, brackets = fields.get("sequence"), fields.get("structure")
     if not structures:
-        return build(name, sequence if isinstance(sequence, str) else "", (), (number, number))
+        sequence = sequence if isinstance(sequence, str) else ""
+        return build(name, sequence, "." * len(sequence), (number, number))
     if not (isinstance(sequence, str) and isinstance(brackets, str)):
         return BadRecord(number, name, "the sequence or the structure is missing")
     family, source = str(family) if family else None, str(source) if source else None

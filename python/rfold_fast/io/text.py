@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import io
 import os
+import re
 import select
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -27,6 +28,9 @@ BLOCK_BYTES = 1 << 20
 STRUCTURE_ENDINGS = ("bpseq", "ct", "db", "dbn", "dot", "fold", "st", "stk", "sto", "stockholm")
 COMMENT_MARKS = (";", "#")
 
+_COMPRESSED = (".gz", ".bgz", ".bz2", ".xz", ".zst")
+_PLAIN_START = re.compile(rb"[>@#;\s0-9]")
+
 
 def label(source: Source) -> str:
     """What messages call `source`."""
@@ -35,18 +39,22 @@ def label(source: Source) -> str:
 
 def stem(source: Source) -> str:
     """The file's name without its format and compression endings."""
-    path = Path(source)
-    return (path.with_suffix("") if is_compressed(path) else path).stem
+    return _split_name(source)[0]
 
 
 def ending(source: Source) -> str:
     """The ending that tells a file's format: `ct` for `a.CT` and for `a.ct.gz`."""
-    path = Path(source)
-    return (path.with_suffix("") if is_compressed(path) else path).suffix[1:].lower()
+    return _split_name(source)[1][1:].lower()
 
 
 def is_compressed(path: Path) -> bool:
-    return path.suffix.lower() in (".gz", ".bgz", ".bz2", ".xz", ".zst")
+    return path.suffix.lower() in _COMPRESSED
+
+
+def _split_name(source: Source) -> tuple[str, str]:
+    """Without `Path`, which would take longer than reading a small file does."""
+    name, suffix = os.path.splitext(os.fspath(source).rstrip(os.sep).rpartition(os.sep)[2])  # noqa: PTH122
+    return os.path.splitext(name) if suffix.lower() in _COMPRESSED else (name, suffix)  # noqa: PTH122
 
 
 def one_line(name: str) -> str:
@@ -116,8 +124,8 @@ def read_bytes(source: Source) -> Iterator[bytes]:
         file: Any = sys.stdin.buffer if is_stdin else stack.enter_context(Path(source).open("rb"))
         try:
             stream = file
-            # Loading the decompressors would be a fifth of the start-up of a plain FASTA fold.
-            if not (isinstance(file, io.BufferedReader) and file.peek(1).startswith(b">")):
+            # Loading the decompressors would be a fifth of the start-up of a plain fold.
+            if not (isinstance(file, io.BufferedReader) and _PLAIN_START.match(file.peek(1))):
                 from xopen import xopen
 
                 stream = xopen(file, "rb", threads=0)
@@ -135,8 +143,13 @@ def read_bytes(source: Source) -> Iterator[bytes]:
 
 
 def _has_more(file: Any) -> bool:
+    return not file.seekable() and is_readable(file)
+
+
+def is_readable(file: Any) -> bool:
+    """Whether reading would return at once. At a terminal, that is never counted on."""
     if file.seekable() or file.isatty():
-        return False
+        return bool(file.seekable())
     waiting = select.poll()
     waiting.register(file, select.POLLIN)
     return bool(waiting.poll(0))

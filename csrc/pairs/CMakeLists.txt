@@ -1,0 +1,1 @@
+rfold_add_module(_pairs SOURCES ../bindings/pairs.cpp)

@@ -1,0 +1,1 @@
+rfold_add_module(_text SOURCES ../bindings/text.cpp)
