@@ -1,13 +1,15 @@
 import io
+from itertools import pairwise
 
 import numpy as np
-import pybigtools
 import pyBigWig
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rfold_fast import InputError
 from rfold_fast.scanning.bigwig import BigWigWriter
+from rfold_fast.scanning.bigwig_reader import open_bigwig
 
 
 def write(path, tracks, width=1, at_once=16_000):
@@ -35,6 +37,7 @@ def write(path, tracks, width=1, at_once=16_000):
     st.integers(1, 50),
 )
 def test_two_readers_get_back_what_was_written(tmp_path, lists, width, at_once):
+    pybigtools = pytest.importorskip("pybigtools")
     tracks = {name: np.float32(values) for name, values in lists.items()}
     path = write(tmp_path / "a.bw", tracks, width, at_once)
     with pyBigWig.open(path) as first, pybigtools.open(path) as second:
@@ -62,7 +65,7 @@ def test_zoom_levels_and_totals_summarise_the_values(tmp_path):
                 found = file.stats("b", type=kind, nBins=bins)
                 np.testing.assert_allclose(found, summary(rows, axis=1), rtol=1e-4)
         np.testing.assert_array_equal(file.values("b", 2_000_000, 2_000_009), every[2_000_000:][:9])
-    with pybigtools.open(path) as file:
+    with pytest.importorskip("pybigtools").open(path) as file:
         assert len(file.zooms()) == 7
         for zoom in file.zooms():
             records = list(file.zoom_records(zoom, "a"))
@@ -75,3 +78,42 @@ def test_contigs_that_fill_three_levels_of_the_trees(tmp_path):
         assert len(file.chroms()) == len(tracks)
         for number in (0, 255, 256, 40_000, 65_535, 65_536, 65_538):
             assert list(file.values(f"t{number}", 0, 1)) == [number]
+    with open_bigwig(tmp_path / "a.bw") as ours:
+        assert ours.lengths == dict.fromkeys(tracks, 1)
+        assert ours.binned("t65536", np.arange(2), "mean") == [65_536]
+
+
+def check_bins(path, name, bases, edges):
+    bins = np.ma.masked_invalid(bases)
+    with open_bigwig(path) as file:
+        for summary, plain in (("least", np.ma.min), ("mean", np.ma.mean)):
+            expected = [np.ma.filled(plain(bins[a:b]), np.nan) for a, b in pairwise(edges)]
+            np.testing.assert_allclose(file.binned(name, edges, summary), expected, atol=1e-4)
+
+
+@given(st.integers(1, 300), st.integers(1, 12), st.integers(1, 50), st.data())
+def test_bins_summarise_the_values_in_them(tmp_path, count, width, at_once, data):
+    random = np.random.default_rng(count)
+    tracks = {name: random.normal(size=count).astype(np.float32) for name in "céa"}
+    tracks["é"][random.random(count) < data.draw(st.sampled_from([0, 0.3, 1]))] = np.nan
+    write(tmp_path / "a.bw", tracks, width, at_once)
+    edges = np.array(sorted(data.draw(st.sets(st.integers(0, count * width), min_size=2))))
+    check_bins(tmp_path / "a.bw", "é", tracks["é"].repeat(width), edges)
+
+
+@pytest.mark.parametrize("bins", [1, 8, 64])
+def test_wide_bins_come_from_the_zoom_levels(tmp_path, bins):
+    tracks = {name: np.random.default_rng(0).random(1 << 19, np.float32) for name in "abc"}
+    tracks["b"] = tracks["b"] + 1
+    tracks["b"][5000:30_000] = np.nan
+    write(tmp_path / "a.bw", tracks)
+    check_bins(tmp_path / "a.bw", "b", tracks["b"], np.arange(bins + 1) * (1 << 19) // bins)
+
+
+@pytest.mark.parametrize("kept", [0, 0.01, 0.5])
+def test_a_truncated_file_is_named(tmp_path, kept):
+    path = tmp_path / "a.bw"
+    write(path, {"a": np.random.default_rng(0).random(9000, np.float32)})
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with pytest.raises(InputError, match=r"a\.bw is damaged"), open_bigwig(path) as file:
+        file.binned("a", np.arange(9), "mean")

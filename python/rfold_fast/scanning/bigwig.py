@@ -16,16 +16,19 @@ from numpy.typing import NDArray
 
 Records = NDArray[np.void]
 
-_MAGIC, _NAME_TREE_MAGIC, _BLOCK_TREE_MAGIC = 0x888FFC26, 0x78CA8C91, 0x2468ACE0
-_VARIABLE_STEP, _FIXED_STEP = 2, 3
-_HEADER = struct.Struct("<IHHQQQHHQQIQ")
-_ZOOM_HEADER = struct.Struct("<IIQQ")
+MAGIC, _NAME_TREE_MAGIC, _BLOCK_TREE_MAGIC = 0x888FFC26, 0x78CA8C91, 0x2468ACE0
+VARIABLE_STEP, FIXED_STEP = 2, 3
+HEADER = struct.Struct("<IHHQQQHHQQIQ")
+ZOOM_HEADER = struct.Struct("<IIQQ")
 _TOTALS = struct.Struct("<Qdddd")
-_SECTION = struct.Struct("<IIIIIBxH")
-_NODE = struct.Struct("<?xH")
-_EXTENT = [("first_contig", "<u4"), ("start", "<u4"), ("last_contig", "<u4"), ("end", "<u4")]
-_BLOCK = np.dtype([*_EXTENT, ("offset", "<u8"), ("size", "<u8")])
-_SUMMARY = np.dtype(
+SECTION = struct.Struct("<IIIIIBxH")
+NAME_TREE = struct.Struct("<IIIIQ8x")
+BLOCK_TREE = struct.Struct("<IIQIIIIQI4x")
+NODE = struct.Struct("<?xH")
+PLACED_VALUE = np.dtype([("start", "<u4"), ("value", "<f4")])
+EXTENT = [("first_contig", "<u4"), ("start", "<u4"), ("last_contig", "<u4"), ("end", "<u4")]
+BLOCK = np.dtype([*EXTENT, ("offset", "<u8"), ("size", "<u8")])
+SUMMARY = np.dtype(
     [(name, "<u4") for name in ("contig", "start", "end", "bases")]
     + [(name, "<f4") for name in ("least", "most", "sum", "squares")]
 )
@@ -52,8 +55,8 @@ class BigWigWriter:
         self._waiting: list[tuple[int, int, NDArray[np.int32], NDArray[np.float32]]] = []
         self._waiting_values = 0
         self._blocks = bytearray()
-        self._largest_block = _SECTION.size
-        self._totals_offset = _HEADER.size + _ZOOM_HEADER.size * len(self._zooms)
+        self._largest_block = SECTION.size
+        self._totals_offset = HEADER.size + ZOOM_HEADER.size * len(self._zooms)
         file.write(bytes(self._totals_offset + _TOTALS.size))
         self._write_names(lengths)
         self._data_offset = file.tell()
@@ -76,14 +79,14 @@ class BigWigWriter:
     def finish(self) -> None:
         file = self._file
         self._summarise_waiting()
-        sections = len(self._blocks) // _BLOCK.itemsize
+        sections = len(self._blocks) // BLOCK.itemsize
         index_offset = self._write_index()
         zoom_headers = b"".join(map(self._write_zoom, self._zooms))
-        file.write(struct.pack("<I", _MAGIC))
+        file.write(struct.pack("<I", MAGIC))
         offsets = self._totals_offset + _TOTALS.size, self._data_offset, index_offset
         rest = 0, 0, 0, self._totals_offset, self._largest_block, 0
         file.seek(0)
-        file.write(_HEADER.pack(_MAGIC, 4, len(self._zooms), *offsets, *rest))
+        file.write(HEADER.pack(MAGIC, 4, len(self._zooms), *offsets, *rest))
         file.write(zoom_headers + _totals(self._summaries()))
         file.seek(self._data_offset)
         file.write(struct.pack("<Q", sections))
@@ -93,11 +96,11 @@ class BigWigWriter:
     ) -> None:
         start, end = int(starts[0]), int(starts[-1]) + width
         items: NDArray[Any] = values.astype("<f4", copy=False)
-        kind, step = _FIXED_STEP, width
+        kind, step = FIXED_STEP, width
         if end - start != width * len(values):
-            kind, step = _VARIABLE_STEP, 0
-            items = np.rec.fromarrays([starts, values], [("start", "<u4"), ("value", "<f4")])
-        header = _SECTION.pack(contig, start, end, step, width, kind, len(values))
+            kind, step = VARIABLE_STEP, 0
+            items = np.rec.fromarrays([starts, values], PLACED_VALUE)
+        header = SECTION.pack(contig, start, end, step, width, kind, len(values))
         self._write_block(header + items.tobytes(), contig, start, contig, end)
 
     def _write_block(self, data: bytes, *extent: int) -> None:
@@ -128,12 +131,12 @@ class BigWigWriter:
             np.add.reduceat(values, firsts) * width,
             np.add.reduceat(values * values, firsts) * width,
         ]
-        self._scratch.write(np.rec.fromarrays(fields, _SUMMARY).tobytes())
+        self._scratch.write(np.rec.fromarrays(fields, SUMMARY).tobytes())
 
     def _summaries(self) -> Iterator[Records]:
         self._scratch.seek(0)
-        while data := self._scratch.read(_AT_ONCE * _SUMMARY.itemsize):
-            yield np.frombuffer(data, _SUMMARY)
+        while data := self._scratch.read(_AT_ONCE * SUMMARY.itemsize):
+            yield np.frombuffer(data, SUMMARY)
 
     def _write_zoom(self, bases: int) -> bytes:
         """Returns the level's header."""
@@ -147,7 +150,7 @@ class BigWigWriter:
                 contigs = block["contig"]
                 extent = contigs[0], block["start"][0], contigs[-1], block["end"][-1]
                 self._write_block(block.tobytes(), *extent)
-        header = _ZOOM_HEADER.pack(bases, 0, offset, self._write_index())
+        header = ZOOM_HEADER.pack(bases, 0, offset, self._write_index())
         file.seek(offset)
         file.write(struct.pack("<I", count))
         file.seek(0, 2)
@@ -155,15 +158,15 @@ class BigWigWriter:
 
     def _write_index(self) -> int:
         """The R-tree of the blocks written since the last one. Returns its offset."""
-        blocks, self._blocks = np.frombuffer(self._blocks, _BLOCK), bytearray()
+        blocks, self._blocks = np.frombuffer(self._blocks, BLOCK), bytearray()
         offset = self._file.tell()
         extent = (*blocks[0].item()[:2], *blocks[-1].item()[2:4]) if len(blocks) else (0,) * 4
         header = _BLOCK_TREE_MAGIC, _ITEMS_IN_NODE, len(blocks), *extent, offset, 1
-        self._file.write(struct.pack("<IIQIIIIQI4x", *header))
+        self._file.write(BLOCK_TREE.pack(*header))
 
         def parents(firsts: Records, lasts: Records) -> Records:
             fields = [firsts["first_contig"], firsts["start"], lasts["last_contig"], lasts["end"]]
-            return np.rec.fromarrays([*fields, firsts["offset"]], [*_EXTENT, ("offset", "<u8")])
+            return np.rec.fromarrays([*fields, firsts["offset"]], [*EXTENT, ("offset", "<u8")])
 
         _write_tree(self._file, blocks, parents, _ITEMS_IN_NODE)
         return offset
@@ -174,7 +177,7 @@ class BigWigWriter:
         key_size, node_size = max(len(row[0]) for row in rows), min(len(rows), _ITEMS_IN_NODE)
         key = ("name", f"S{key_size}")
         header = _NAME_TREE_MAGIC, node_size, key_size, 8, len(rows)
-        self._file.write(struct.pack("<IIIIQ8x", *header))
+        self._file.write(NAME_TREE.pack(*header))
 
         def parents(firsts: Records, lasts: Records) -> Records:
             return np.rec.fromarrays([firsts["name"], [0] * len(firsts)], [key, ("offset", "<u8")])
@@ -194,13 +197,11 @@ def _write_tree(
     for items, children in zip(levels, [*levels[1:], None], strict=True):
         nodes = range(0, max(len(items), 1), size)
         if children is not None:
-            below = file.tell() + len(nodes) * (_NODE.size + size * items.itemsize)
-            items["offset"] = below + np.arange(len(items)) * (
-                _NODE.size + size * children.itemsize
-            )
+            below = file.tell() + len(nodes) * (NODE.size + size * items.itemsize)
+            items["offset"] = below + np.arange(len(items)) * (NODE.size + size * children.itemsize)
         for first in nodes:
             node = items[first : first + size]
-            file.write(_NODE.pack(children is None, len(node)))
+            file.write(NODE.pack(children is None, len(node)))
             file.write(node.tobytes().ljust(size * items.itemsize, b"\0"))
 
 

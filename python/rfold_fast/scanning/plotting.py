@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pybigtools
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -19,6 +18,7 @@ from rfold_fast.drawing.canvas import CONFIDENCE, FAINT, INK, new_figure, plain_
 from rfold_fast.errors import InputError
 from rfold_fast.io.tables import split_cells, table_cell
 from rfold_fast.io.text import Source
+from rfold_fast.scanning.bigwig_reader import Summary, open_bigwig
 from rfold_fast.scanning.folder import Run, ScanFolder
 from rfold_fast.scanning.outputs import ARC_PROBABILITIES, HIT_COLUMNS, strand_file
 from rfold_fast.scanning.regions import parse_region
@@ -45,13 +45,12 @@ class _View(NamedTuple):
     start: int
     end: int
 
-    def track(self, kind: str, strand: str, summary: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    def track(self, kind: str, strand: str, summary: Summary) -> tuple[NDArray[Any], NDArray[Any]]:
         """The edges of the bins, and their values."""
         count = min(self.end - self.start, _MOST_BINS)
-        with _open(self.folder / strand_file(kind, strand, "bw")) as track:
-            exact = self.end - self.start < 10_000_000
-            values = track.values(*self[1:], count, summary, exact=exact, fillna=None)
-        return np.linspace(self.start, self.end, count + 1) + 0.5, values
+        edges = np.linspace(self.start, self.end, count + 1).round().astype(np.int64)
+        with open_bigwig(self.folder / strand_file(kind, strand, "bw")) as track:
+            return edges + 0.5, track.binned(self.contig, edges, summary)
 
     def rows(self, name: str, first_cell: str) -> Iterator[str]:
         with (self.folder / name).open(encoding="utf-8") as file:
@@ -101,23 +100,16 @@ def plot_scan(folder: Source, region: str | None = None) -> Figure:
     return figure
 
 
-def _open(path: Path) -> Any:
-    try:
-        return pybigtools.open(path.open("rb"))
-    except pybigtools.BBIReadError as error:
-        raise InputError(f"{path} is damaged: {error}") from error
-
-
 def _view(folder: Path, run: Run, strand: str, region: str | None) -> _View:
-    with _open(folder / strand_file("zscore", strand, "bw")) as track:
-        lengths = track.chroms()
+    with open_bigwig(folder / strand_file("zscore", strand, "bw")) as track:
+        lengths = track.lengths
     contig, interval = parse_region(region or run["source"]["regions"][0]).resolve(lengths)
     return _View(folder, contig, *interval)
 
 
 def _draw_zscores(axes: Axes, view: _View, strands: list[str], cutoff: float) -> None:
     for strand in strands:
-        edges, values = view.track("zscore", strand, "min")
+        edges, values = view.track("zscore", strand, "least")
         label = f"{STRAND_NAMES[strand]} strand"
         style: Any = {"color": _COLORS[strand], "linewidth": 0.8, "alpha": 0.8}
         axes.stairs(values, edges, baseline=None, label=label, **style)
