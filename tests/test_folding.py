@@ -6,6 +6,7 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -62,6 +63,32 @@ def test_many_are_the_same_as_one_at_a_time(threads):
 def test_many_are_folded_lazily():
     endless = (("name", YEAST_TRNA_PHE) for _ in itertools.count())
     assert [s.name for s in itertools.islice(fold_many(endless), 3)] == ["name"] * 3
+
+
+@pytest.mark.parametrize("failure", ["record", "source"])
+def test_a_long_stream_folds_in_the_background_and_keeps_its_order(monkeypatch, failure):
+    monkeypatch.setattr("rfold_fast.batches._RECORDS_PER_THREAD", 8)
+    model, folders = load_model(), set()
+
+    class Watched:
+        folds_in_background = True
+
+        def fold_batch(self, records, options):
+            folders.add(threading.current_thread())
+            return model.fold_batch(records, options)
+
+    def source():
+        yield from [*SEQUENCES[:150], "A" * 2001, *SEQUENCES[150:]]
+        if failure == "source":
+            raise InputError("sequence 302")
+        yield from ["G-C", *SEQUENCES]
+
+    seen = []
+    with pytest.raises(InputError, match="sequence 302"):
+        seen.extend(fold_many(source(), Watched(), threads=2))
+    assert seen.pop(150).sequence == "A" * 2001
+    assert seen == [*map(fold, SEQUENCES)]
+    assert [thread.is_alive() for thread in folders - {threading.current_thread()}] == [False]
 
 
 def test_a_bad_record_costs_only_itself():

@@ -1,5 +1,6 @@
 #include "bindings/cuda_failure.h"
 #include "bindings/ensemble_arrays.h"
+#include "bindings/ensemble_records.h"
 #include "bindings/ensemble_threads.h"
 
 using namespace rfold;
@@ -8,7 +9,7 @@ using namespace rfold::ensemble;
 namespace {
 
 // Why a sequence has no fold. Python words the message.
-enum Refusal : int { kNotBases, kTooLong, kTooLarge, kUnmetConstraint, kOutOfRange };
+enum Refusal : int { kNotBases, kTooLong, kTooLarge, kUnmetConstraint, kOutOfRange, kBadEvidence };
 
 struct Request : FoldSettings {
   int threads;
@@ -30,21 +31,26 @@ class Engine {
 
   std::size_t device_charts() const { return device_ ? device_->charts.load() : 0; }
 
-  py::list fold(const py::list& sequences, const py::object& evidence,
-                const Request& request) const {
+  // Gives a `structure_type` for each record, and (index, remark) for those that Python must
+  // finish: the remark is a dict of details, or a refusal. weigh(record, max_span) gives a record's
+  // evidence, or an exception that becomes its result.
+  py::tuple fold(const py::object& records, const Request& request, const py::type& structure_type,
+                 const py::function& weigh) const {
     const Level level = active_level();
-    const py::tuple held(sequences);
-    const py::tuple held_evidence = evidence.is_none() ? py::tuple() : py::tuple(evidence);
+    const py::tuple held(records);
     std::vector<Item> items(held.size());
     std::size_t largest = 1;
     double cells = 0;
     for (std::size_t index = 0; index < items.size(); ++index) {
       Item& item = items[index];
-      admit(item, held[index], request, level);
-      if (item.refusal) continue;
-      if (!evidence.is_none()) {
-        item.problem.evidence = evidence_of(held_evidence[index], item.problem.length);
+      item.record = RecordView(held[index]);
+      admit(item, item.record.sequence(), request, level);
+      if (item.record.has_evidence()) {
+        item.evidence = weigh(held[index], request.max_span);
+        if (PyExceptionInstance_Check(item.evidence.ptr())) item.refusal = kBadEvidence;
+        if (!item.refusal) item.problem.evidence = evidence_of(item.evidence, item.problem.length);
       }
+      if (item.refusal) continue;
       largest = std::max(largest, item.bytes);
       cells += cells_of(item.problem) + 100.0 * request.samples * item.problem.length;
     }
@@ -60,11 +66,23 @@ class Engine {
           });
     }
 
-    py::list results(items.size());
+    py::list results(items.size()), remarks;
     for (std::size_t index = 0; index < items.size(); ++index) {
-      results[index] = to_tuple(std::move(items[index]));
+      Item& item = items[index];
+      if (item.refusal == kBadEvidence) {
+        results[index] = item.evidence;
+      } else if (item.refusal) {
+        const std::size_t detail = item.refusal == kUnmetConstraint ? item.fold.unmet : item.bytes;
+        results[index] = py::none();
+        remarks.append(py::make_tuple(index, py::make_tuple(int{*item.refusal}, detail)));
+      } else {
+        results[index] = make_structure(structure_type, item.record, item.fold);
+        if (auto& details = item.fold.details) {
+          remarks.append(py::make_tuple(index, to_dict(std::move(*details))));
+        }
+      }
     }
-    return results;
+    return py::make_tuple(results, remarks);
   }
 
   py::list profiles(const std::vector<Piece>& pieces, int max_span, int accessibility,
@@ -135,6 +153,8 @@ class Engine {
 
  private:
   struct Item {
+    RecordView record;
+    py::object evidence;
     const char* letters;
     Problem problem;
     std::size_t bytes = 0;
@@ -220,20 +240,6 @@ class Engine {
     for (Item& item : items) {
       if (!item.refusal) settle(item, std::move(*next++));
     }
-  }
-
-  static py::tuple to_tuple(Item&& item) {
-    if (item.refusal) {
-      const std::size_t detail = item.refusal == kUnmetConstraint ? item.fold.unmet : item.bytes;
-      return py::make_tuple(py::none(), 0.0, 0.0, py::none(),
-                            py::make_tuple(int{*item.refusal}, detail));
-    }
-    Fold& fold = item.fold;
-    return py::make_tuple(
-        fold.brackets, fold.log_z, fold.confidence,
-        py::bytes(reinterpret_cast<const char*>(fold.unpaired.data()),
-                  fold.unpaired.size() * sizeof(float)),
-        fold.details ? py::object(to_dict(std::move(*fold.details))) : py::none());
   }
 
   Model model_;

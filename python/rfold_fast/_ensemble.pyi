@@ -1,8 +1,10 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from rfold_fast.structure import Record, Structure
 
 EVIDENCE: np.dtype[np.void]
 MAX_SPAN: int
@@ -28,11 +30,12 @@ class Engine:
     def __init__(self, log_weights: NDArray[np.float32], letter_codes: bytes, /) -> None: ...
     def fold(
         self,
-        sequences: list[str],
-        evidence: Sequence[NDArray[np.void] | None] | None,
+        records: Sequence[Record],
         request: Request,
+        structure_type: type[Structure],
+        weigh: Callable[[Record, int], NDArray[np.void] | Exception | None],
         /,
-    ) -> list[tuple[str | None, float, float, bytes, Any]]: ...
+    ) -> tuple[list[Any], list[tuple[int, Any]]]: ...
     def stage_seconds(self, codes: NDArray[np.uint8], request: Request, /) -> list[float]: ...
     def move_to_device(
         self, opener: object, log_weights: NDArray[np.float32], index: int, /

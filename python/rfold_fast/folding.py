@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from rfold_fast.batches import folded_batches
 from rfold_fast.errors import InputError
 from rfold_fast.models import DEFAULT_MODEL, load_model
 from rfold_fast.models.base import FoldOptions, Model
-from rfold_fast.resources import thread_count
 from rfold_fast.structure import Record, Structure
 
 if TYPE_CHECKING:
@@ -18,9 +18,6 @@ if TYPE_CHECKING:
 ModelChoice = str | os.PathLike[str] | Model
 OnError = Callable[[Record, InputError], None]
 
-# A thread's share of a batch: long enough to hide the hand-over, short enough to stream.
-_RECORDS_PER_THREAD = 1024
-_CELLS_PER_THREAD = 8_000_000
 # Makes a named tuple in a third of its constructor's time, which shows on short sequences.
 _named_tuple = tuple.__new__
 
@@ -126,11 +123,11 @@ def _results(
     model: Model, items: Iterator[Any], options: FoldOptions, on_error: OnError | None
 ) -> Iterator[Structure]:
     done = 0
-    for batch in _batches(items, thread_count(options.threads), options.max_span):
-        for index, result in enumerate(model.fold_batch(batch, options)):
-            if isinstance(result, InputError):
-                result = _retry_tidied(model, batch[index], options, result)
-            if not isinstance(result, InputError):
+    for batch, results in folded_batches(model, items, options):
+        for index, result in enumerate(results):
+            if isinstance(result, Structure) or isinstance(
+                result := _retry_tidied(model, batch[index], options, result), Structure
+            ):
                 yield result
             elif on_error is not None:
                 on_error(batch[index], result)
@@ -138,38 +135,6 @@ def _results(
                 name = batch[index].name
                 raise InputError(f"sequence {done + index + 1}{name and f' ({name})'}: {result}")
         done += len(batch)
-
-
-def _batches(items: Iterator[Any], threads: int, span: int | None) -> Iterator[Sequence[Record]]:
-    """Batches start small, so that the first results come at once."""
-    size, most_cells = threads, threads * _CELLS_PER_THREAD
-    batch: list[Record] = []
-    cells = 0
-    try:
-        for item in items:
-            record = item if type(item) is Record else _record_of(item)
-            batch.append(record)
-            length = len(record[1])
-            cells += length * (span or length)
-            if len(batch) >= size or (cells >= most_cells and len(batch) >= threads):
-                yield batch
-                size, batch, cells = min(8 * size, threads * _RECORDS_PER_THREAD), [], 0
-    except Exception:
-        # What was read before the source failed is not lost.
-        yield batch
-        raise
-    if batch:
-        yield batch
-
-
-def _record_of(item: object) -> Record:
-    if isinstance(item, str):
-        return _named_tuple(Record, ("", item, None, None, None))
-    if isinstance(item, Structure):
-        return Record(item.name, item.sequence)
-    if isinstance(item, tuple | list) and len(item) > 1 and isinstance(item[1], str):
-        return Record(*item)
-    raise TypeError(f"expected a str, (name, sequence) or a Record, not {type(item).__name__}")
 
 
 def _retry_tidied(

@@ -42,6 +42,9 @@ class FoldOptions(NamedTuple):
 
 
 class Model(Protocol):
+    """It may also name its `device`, and set `folds_in_background` if `fold_batch` is quick, frees
+    the GIL and keeps no state in its thread."""
+
     def fold_batch(
         self, records: Sequence[Record], options: FoldOptions
     ) -> Sequence[Structure | InputError]:

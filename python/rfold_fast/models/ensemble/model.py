@@ -49,6 +49,8 @@ class Profile(NamedTuple):
 class Ensemble:
     """Immutable, so safe to share among threads."""
 
+    folds_in_background = True
+
     def __init__(self, weights: Weights, device: str = "cpu") -> None:
         self.weights, self.device = weights, device
         self._threshold = float(weights.settings["threshold"])
@@ -67,36 +69,12 @@ class Ensemble:
         self, records: Sequence[Record], options: FoldOptions
     ) -> list[Structure | InputError]:
         request = _request(options, self._threshold)
-        sequences: list[str] = []
-        evidence: list[Evidence | None] | None = None
-        refused = {}
-        for record in records:
-            _, sequence, constraint, shape, dms = record
-            if constraint is not None or shape is not None or dms is not None:
-                evidence = evidence or [None] * len(records)
-                try:
-                    evidence[len(sequences)] = evidence_of(record, options.max_span)
-                except InputError as error:
-                    refused[len(sequences)], sequence = error, ""
-            sequences.append(sequence)
-
-        results: list[Structure | InputError] = []
-        folds = self._engine.fold(sequences, evidence, request)
-        for index, (brackets, log_z, confidence, unpaired, details) in enumerate(folds):
-            record = records[index]
-            if brackets is None:
-                results.append(_refusal(record, *details))
-                continue
-            # A short fold takes less time than checking its brackets again would.
-            structure = Structure.__new__(Structure)
-            structure.name, structure.sequence = record[0], record[1]
-            structure._dot_bracket, structure._unpaired = brackets, unpaired
-            structure.log_z, structure.confidence = log_z, confidence
-            if details is not None:
-                _add_details(structure, details, options)
-            results.append(structure)
-        if refused:
-            return [refused.get(index, result) for index, result in enumerate(results)]
+        results, remarks = self._engine.fold(records, request, Structure, _weigh)
+        for index, remark in remarks:
+            if isinstance(remark, dict):
+                _add_details(results[index], remark, options)
+            else:
+                results[index] = _refusal(records[index], *remark)
         return results
 
     def stage_seconds(self, sequence: str, options: FoldOptions) -> dict[str, float]:
@@ -155,6 +133,13 @@ def _request(options: FoldOptions, threshold: float) -> _ensemble.Request:
         threads=thread_count(options.threads),
         max_memory=min(int(options.max_memory or memory_limit() * _DEFAULT_MEMORY_SHARE), 2**63),
     )
+
+
+def _weigh(record: Record, max_span: int) -> Evidence | InputError | None:
+    try:
+        return evidence_of(record, max_span or None)
+    except InputError as error:
+        return error
 
 
 def _add_details(structure: Structure, details: dict[str, Any], options: FoldOptions) -> None:

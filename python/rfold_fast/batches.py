@@ -1,0 +1,109 @@
+"""Cuts a stream of sequences into batches, and keeps a model busy with them."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from rfold_fast.errors import InputError
+from rfold_fast.models.base import FoldOptions, Model
+from rfold_fast.resources import thread_count
+from rfold_fast.structure import Record, Structure
+
+Results = Sequence[Structure | InputError]
+
+# A thread's share of a batch: long enough to hide the hand-over, short enough to stream.
+_RECORDS_PER_THREAD = 1024
+_CELLS_PER_THREAD = 8_000_000
+_GPU_RECORDS, _GPU_CELLS = 8192, 250_000_000
+# Batches under way while the caller takes one. A GPU needs the next queued before one ends.
+_AHEAD_ON_THREADS, _AHEAD_ON_GPU = 1, 3
+_LONGEST_ROUTINE = 2000
+
+
+def folded_batches(
+    model: Model, items: Iterator[Any], options: FoldOptions
+) -> Iterator[tuple[list[Record], Results]]:
+    """In order. Reading records and using results is serial, so long streams fold meanwhile."""
+    threads = thread_count(options.threads)
+    records, cells = threads * _RECORDS_PER_THREAD, threads * _CELLS_PER_THREAD
+    ahead = _AHEAD_ON_THREADS if threads > 1 else 0
+    if getattr(model, "device", "cpu") != "cpu":
+        records, cells, ahead = _GPU_RECORDS, _GPU_CELLS, _AHEAD_ON_GPU
+    if not getattr(model, "folds_in_background", False):
+        ahead = 0
+
+    under_way: deque[tuple[list[Record], Callable[[], Results]]] = deque()
+
+    def finished(left: int) -> Iterator[tuple[list[Record], Results]]:
+        while len(under_way) > left:
+            batch, wait = under_way.popleft()
+            yield batch, wait()
+
+    batches, pool = _batches(items, threads, records, cells, options.max_span), None
+    with ExitStack() as stack:
+        while True:
+            try:
+                batch, is_routine = next(batches)
+            except Exception as end:
+                # What was read before the source ended or failed is not lost.
+                yield from finished(0)
+                if isinstance(end, StopIteration):
+                    return
+                raise
+            # Ctrl-C cannot stop a background fold, so one that may be slow stays in this thread.
+            if not (ahead and is_routine and not options.samples):
+                yield from finished(0)
+                yield batch, model.fold_batch(batch, options)
+                continue
+            if pool is None:
+                from concurrent.futures import ThreadPoolExecutor
+
+                pool = ThreadPoolExecutor(ahead)
+                stack.callback(pool.shutdown, cancel_futures=True)
+            under_way.append((batch, pool.submit(model.fold_batch, batch, options).result))
+            yield from finished(ahead)
+
+
+def _batches(
+    items: Iterator[Any], least: int, most: int, most_cells: int, span: int | None
+) -> Iterator[tuple[list[Record], bool]]:
+    """Each says whether it is routine: one of a long stream, with no long sequence in it.
+
+    Batches start small, so that the first results come at once.
+    """
+    size = min(least, most)
+    batch: list[Record] = []
+    cells, is_short = 0, True
+    try:
+        for item in items:
+            if type(item) is str:
+                # A third of the constructor's time, which shows on short sequences.
+                record = tuple.__new__(Record, ("", item, None, None, None))
+            else:
+                record = item if type(item) is Record else _record_of(item)
+            batch.append(record)
+            length = len(record[1])
+            cells += length * (span or length)
+            if length > _LONGEST_ROUTINE:
+                is_short = False
+            if len(batch) >= size or (cells >= most_cells and len(batch) >= least):
+                yield batch, is_short and (size == most or cells >= most_cells)
+                size, batch, cells, is_short = min(8 * size, most), [], 0, True
+    except Exception:
+        yield batch, False
+        raise
+    if batch:
+        yield batch, is_short and size == most
+
+
+def _record_of(item: object) -> Record:
+    if isinstance(item, str):
+        return Record("", item)
+    if isinstance(item, Structure):
+        return Record(item.name, item.sequence)
+    if isinstance(item, tuple | list) and len(item) > 1 and isinstance(item[1], str):
+        return Record(*item)
+    raise TypeError(f"expected a str, (name, sequence) or a Record, not {type(item).__name__}")
