@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 import rfold_fast
+from rfold_fast import scanning
 from tests.sequences import random_rna, reverse_complement
-
-scanning = pytest.importorskip("rfold_fast.scanning", exc_type=ModuleNotFoundError)
 
 HAIRPIN = random_rna(26, 0) + "GAAA" + reverse_complement(random_rna(26, 0))
 # Tracks are rounded to three decimals, so a tiny difference can show as one step of that.
@@ -36,7 +35,13 @@ def test_a_small_scan(card, tmp_path):
     genome = tmp_path / "genome.fa"
     genome.write_text(f">a\nAAUCA{HAIRPIN}ACAAU\n>b\n{random_rna(30, 2)}\n")
     assert_scans_agree(genome, span=60, window=60, cutoff=-2, pairs=True)
-    run = scanning.write_scan(genome, tmp_path / "scan", region="b", strand="+", device="cuda")
+
+
+def test_a_written_scan_names_the_device(card, tmp_path):
+    pytest.importorskip("isal")  # A GPU machine may have only what folding needs.
+    genome = tmp_path / "genome.fa"
+    genome.write_text(f">a\n{random_rna(30, 2)}\n")
+    run = scanning.write_scan(genome, tmp_path / "scan", strand="+", device="cuda")
     assert run["instruction_sets"] == ["cuda"]
 
 

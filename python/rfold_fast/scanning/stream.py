@@ -11,12 +11,11 @@ from rfold_fast.io.text import Source
 from rfold_fast.scanning.fitting import regression_for
 from rfold_fast.scanning.hits import with_hits
 from rfold_fast.scanning.models import Models, load_models
-from rfold_fast.scanning.parts import unpack
 from rfold_fast.scanning.plan import Plan, threads_for
 from rfold_fast.scanning.results import Stretch
 from rfold_fast.scanning.scanner import Scanner
 from rfold_fast.scanning.settings import Settings
-from rfold_fast.scanning.workers import compute_parts
+from rfold_fast.scanning.workers import compute_chunks
 
 
 def scan(
@@ -65,8 +64,8 @@ def scan(
     def stretches() -> Iterator[Stretch]:
         scanner = make_scanner(models, settings, threads)
         batches = plan.read(range(len(plan.batches)))
-        with closing(compute_parts(scanner, batches, threads, scheduler)) as parts:
-            chunks = (chunk for part in parts for chunk in unpack(part).chunks)
+        with closing(compute_chunks(scanner, batches, threads, scheduler)) as parts:
+            chunks = (chunk for part in parts for chunk in part)
             for strands in with_hits(chunks, models, settings.span, threads):
                 yield from (
                     each

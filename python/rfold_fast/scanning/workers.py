@@ -6,22 +6,22 @@ import logging
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from threading import Event
 from typing import Any, NamedTuple
 
 from rfold_fast import __version__
 from rfold_fast.errors import RfoldError, require_extra
-from rfold_fast.scanning.parts import compute_part
 from rfold_fast.scanning.plan import Batch
+from rfold_fast.scanning.results import Folded
 from rfold_fast.scanning.scanner import Scanner
 
 _CONNECT_SECONDS = 20
 
 
 class _Pool(NamedTuple):
-    submit: Callable[[Batch], Callable[[], bytes]]
+    submit: Callable[[Batch], Callable[[], Any]]
     """Starts a batch, and returns the function that waits for it."""
     capacity: Callable[[], int]
     """How many batches to have under way."""
@@ -30,9 +30,30 @@ class _Pool(NamedTuple):
 def compute_parts(
     scanner: Scanner, batches: Iterable[Batch], threads: int, scheduler: str | None
 ) -> Generator[bytes, None, None]:
+    from rfold_fast.scanning.parts import compute_part
+
     task = partial(compute_part, scanner, __version__)
-    with _cluster(task, scheduler) if scheduler else _threads(task, threads) as pool:
-        under_way: deque[Callable[[], bytes]] = deque()
+    return _in_order(_cluster(task, scheduler) if scheduler else _threads(task, threads), batches)
+
+
+def compute_chunks(
+    scanner: Scanner, batches: Iterable[Batch], threads: int, scheduler: str | None
+) -> Generator[list[Folded], None, None]:
+    """Results that neither travel nor are kept need no packing."""
+    if not scheduler:
+        yield from _in_order(_threads(scanner.scan, threads), batches)
+        return
+    from rfold_fast.scanning.parts import unpack
+
+    with closing(compute_parts(scanner, batches, threads, scheduler)) as parts:
+        yield from (unpack(part).chunks for part in parts)
+
+
+def _in_order(
+    opening: AbstractContextManager[_Pool], batches: Iterable[Batch]
+) -> Generator[Any, None, None]:
+    with opening as pool:
+        under_way: deque[Callable[[], Any]] = deque()
         for batch in batches:
             under_way.append(pool.submit(batch))
             while len(under_way) >= pool.capacity():
@@ -42,7 +63,7 @@ def compute_parts(
 
 
 @contextmanager
-def _threads(task: Callable[..., bytes], count: int) -> Iterator[_Pool]:
+def _threads(task: Callable[..., Any], count: int) -> Iterator[_Pool]:
     if count == 1:
         yield _Pool(lambda batch: partial(task, batch), lambda: 1)
         return
