@@ -11,19 +11,15 @@ import time
 import traceback
 from collections import deque
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 import rfold_fast
-from benches.test_ops import Case, Plain
 from rfold_fast import cuda, ops
-from rfold_fast.models.rfold import load_predictor
-from rfold_fast.models.rfold.network import FULL_WIDTH
 from rfold_fast.resources import thread_count
-from tests.models.rfold.reference import eager_scores, seeded_release
 
 LENGTH = 128
 
@@ -50,17 +46,22 @@ class Bench:
     def size(self, on_gpu):
         return on_gpu if self.on_gpu else max(2, on_gpu // 1000)
 
-    def seconds(self, step, rounds):
-        """The median wall time, with the wait for the card, after a tenth as many to warm up."""
+    def seconds(self, step, rounds, calls=1):
+        """A call's median wall time, when `calls` are queued and then waited for."""
         times = []
-        rounds = rounds if self.on_gpu else 1
-        for _ in range(rounds + 1 + rounds // 10):
+        rounds, calls = (rounds, calls) if self.on_gpu else (1, 1)
+        for _ in range(rounds + 1 + rounds // 10):  # the first ones warm up
             started = time.perf_counter()
-            step()
-            if self.on_gpu:
-                torch.cuda.synchronize()
+            for _ in range(calls):
+                step()
+            self.wait()
             times.append(time.perf_counter() - started)
-        return statistics.median(times[-rounds:])
+        return statistics.median(times[-rounds:]) / calls
+
+    def wait(self):
+        """For torch's own steps. Folds and scans return when they are done."""
+        if self.on_gpu and "torch" in sys.modules:
+            sys.modules["torch"].cuda.synchronize()
 
     def sequences(self, count, length=LENGTH):
         codes = np.random.default_rng(0).integers(4, size=(count, length), dtype=np.uint8)
@@ -71,29 +72,36 @@ class Bench:
         return len(sequences) / self.seconds(lambda: deque(stream(), 0), 3)
 
     def operators(self):
+        from benches.test_ops import Case, Plain
+
         one, many = (Case(self.device, batch, LENGTH) for batch in (1, self.size(8192)))
-        copy = partial(torch.empty_like(many.scores).copy_, many.scores)
+        copy = partial(many.upstream.copy_, many.scores)
         # A copy and the softmax read and write a matrix each; the argmax only reads one.
         for fused, eager, goal, share_of_copy in (
             (ops.row_col_argmax, partial(Plain(one).argmax, one.scores), 10, 0.5),
             (ops.row_col_softmax, partial(Plain(one).softmax, one.scores), 4, 1.0),
         ):
-            name = f"`{fused.__name__}`"
-            alone = self.seconds(partial(fused, one.scores, one.bases), 500)
-            yield Row(f"{name}, one sequence", self.seconds(eager, 500) / alone, goal, "× eager")
-            batched = self.seconds(partial(fused, many.scores, many.bases), 30)
-            share = 100 * share_of_copy * self.seconds(copy, 30) / batched
+            name, alone = f"`{fused.__name__}`", partial(fused, one.scores, one.bases)
+            for manner, timing in (("calls queued", (10, 100)), ("waiting for each", (500, 1))):
+                gain = self.seconds(eager, *timing) / self.seconds(alone, *timing)
+                yield Row(f"{name}, one sequence, {manner}", gain, goal, "× eager")
+            batched = self.seconds(partial(fused, many.scores, many.bases), 10, 10)
+            share = 100 * share_of_copy * self.seconds(copy, 10, 10) / batched
             yield Row(f"{name}, {len(many.scores):,} sequences", share, 60, "% of copy bandwidth")
 
     def network(self):
-        state, path = seeded_release(FULL_WIDTH), self.folder / "full_width.pth"
-        torch.save(state, path)
-        model = load_predictor(path, self.device, precision="bf16")
-        sequences = self.sequences(self.size(2000))
+        import torch
+
+        from rfold_fast.models.rfold import RFold, Trained, load_predictor
+        from tests.models.rfold.reference import eager_scores, seeded_release
+
+        network, path = RFold(), self.folder / "full_width.safetensors"
+        path.write_bytes(Trained(network, "rowcol", 0.2).to_weights().to_bytes())
+        model, sequences = load_predictor(path, self.device), self.sequences(self.size(4000))
         alone = self.seconds(partial(rfold_fast.fold, sequences[0], model), 200)
         yield Row("`rfold`, full width, one sequence", 1000 * alone, 1, " ms")
-        state = {name: tensor.to(self.device) for name, tensor in state.items()}
-        with torch.no_grad(), torch.device(self.device):
+        state = {name: x.to(self.device) for name, x in seeded_release(network.width).items()}
+        with torch.no_grad():
             eager = self.seconds(partial(eager_scores, state, sequences[0]), 50)
         gain = eager * self.rate(sequences, model)
         yield Row("`rfold`, full width, batches", gain, 20, "× eager fp32 one at a time")
@@ -118,12 +126,13 @@ def main():
     if device == "cuda" and (problem := cuda.status().problem):
         sys.exit(problem)
     name = cuda.require_device()[0].name if device == "cuda" else "No GPU"
-    print(f"{name}, {thread_count()} CPU threads, torch {torch.__version__}, {LENGTH} nt\n")
+    print(f"{name}, {thread_count()} CPU threads, torch {version('torch')}, {LENGTH} nt\n")
     print("| What | Measured | Goal on an H100 | Met |\n| --- | --- | --- | --- |")
     failed = False
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(device, Path(folder))
-        for rows in (bench.operators, bench.network, bench.ensemble, bench.scan):
+        # Those that need no torch come first, as a program that uses them would not import it.
+        for rows in (bench.ensemble, bench.scan, bench.operators, bench.network):
             try:
                 for row in rows():
                     print(row, flush=True)

@@ -12,13 +12,13 @@ GPU_CASES = [("cuda", 1, 128), ("cuda", 1, 512), ("cuda", 8192, 128), ("cuda", 5
 
 class Case:
     def __init__(self, device, batch, size):
-        generator = torch.Generator().manual_seed(0)
+        generator = torch.Generator(device).manual_seed(0)
         shape = (batch, size, size)
         self.name = f"{device}, {batch} x {size} nt"
-        self.scores = torch.randn(shape, generator=generator).to(device)
+        self.scores = torch.randn(shape, generator=generator, device=device)
         self.leaf = self.scores.detach().requires_grad_()
-        self.upstream = torch.randn(shape, generator=generator).to(device)
-        self.bases = torch.randint(4, shape[:2], generator=generator).to(device, torch.uint8)
+        self.upstream = torch.randn(shape, generator=generator, device=device)
+        self.bases = torch.randint(4, shape[:2], generator=generator, device=device).byte()
 
     def fused_softmax(self, scores):
         return ops.row_col_softmax(scores, self.bases)

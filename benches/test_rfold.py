@@ -8,7 +8,7 @@ import torch
 from rfold_fast import fold
 from rfold_fast.models.rfold import load_predictor
 from rfold_fast.models.rfold.network import FULL_WIDTH
-from rfold_fast.models.rfold.runtime import torch_threads
+from rfold_fast.torch_runtime import torch_threads
 from tests.models.rfold.reference import eager_scores, seeded_release
 
 ROUNDS = {"rounds": 5, "warmup_rounds": 1}

@@ -20,6 +20,7 @@ namespace rfold::cuda {
 
 inline constexpr int kWarpSize = 32;
 inline constexpr unsigned kWholeWarp = ~0u;
+inline constexpr std::size_t kMostShared = 48 << 10;  // that a block gets without asking
 
 struct Grid {
   std::int64_t blocks;
@@ -65,6 +66,17 @@ RFOLD_KERNEL_CODE void shuffle_both(T& first, T& second, int lane) {
   first = both[0], second = both[1];
 #else
   first = __shfl_sync(kWholeWarp, first, lane), second = __shfl_sync(kWholeWarp, second, lane);
+#endif
+}
+
+// One 16-byte access. Left to itself, nvcc splits a structure of halves into many.
+template <class T>
+RFOLD_KERNEL_CODE void copy_wide(T* to, const T* from) {
+  static_assert(sizeof(T) == 16 && alignof(T) == 16);
+#if defined(RFOLD_EMULATE_CUDA)
+  *to = *from;
+#else
+  *reinterpret_cast<uint4*>(to) = *reinterpret_cast<const uint4*>(from);
 #endif
 }
 

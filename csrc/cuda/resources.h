@@ -3,25 +3,10 @@
 
 #include <memory>
 
+#include "cuda/device_scope.h"
 #include "cuda/kernel.h"
 
 namespace rfold::cuda {
-
-// Makes a device current on this thread, then restores the one that the caller or torch had chosen.
-class DeviceScope {
- public:
-  explicit DeviceScope(int device) : device_(device) {
-    check(cudaGetDevice(&before_));
-    check(cudaSetDevice(device));
-  }
-  DeviceScope(const DeviceScope&) = delete;
-  ~DeviceScope() {
-    if (before_ != device_) cudaSetDevice(before_);
-  }
-
- private:
-  int device_, before_ = 0;
-};
 
 inline std::size_t free_memory() {
   std::size_t free = 0, total = 0;

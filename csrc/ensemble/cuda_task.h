@@ -17,7 +17,7 @@ inline constexpr std::size_t kMostShared = 8 << 10;
 #else
 template <class T>
 inline constexpr int kMostThreads = sizeof(T) == 4 ? 512 : 256;
-inline constexpr std::size_t kMostShared = 48 << 10;
+inline constexpr std::size_t kMostShared = cuda::kMostShared;
 #endif
 
 // What the ring holds of each column that the current row covers.

@@ -43,7 +43,7 @@ RFOLD_PORTABLE std::int64_t workspace_per_matrix(const Call& call) {
 struct Plan {
   int first_step, last_step;
   int blocks_per_matrix;
-  float* workspace;
+  float* workspace;  // null if it is in shared memory, after the warps' buffers
 };
 
 // One warp's share of one matrix. Its loops are the same for all 32 threads.
@@ -227,8 +227,10 @@ __global__ void __launch_bounds__(kMostWarps* kTile, Steps::kBlocksPerProcessor)
   // A last step on its own goes backwards, to begin with what the cache still holds.
   const int block = plan.first_step == kSteps - 1 ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
   const int item = block / plan.blocks_per_matrix, block_warps = blockDim.x / kTile;
+  TransposeBuffer* const buffers = cuda::shared_memory<TransposeBuffer>();
   const Share<T> share{{{call, item, {}}},
-                       plan.workspace + item * workspace_per_matrix(call),
+                       plan.workspace ? plan.workspace + item * workspace_per_matrix(call)
+                                      : reinterpret_cast<float*>(buffers + block_warps),
                        block % plan.blocks_per_matrix * block_warps + int(threadIdx.x / kTile),
                        plan.blocks_per_matrix * block_warps};
   RFOLD_UNROLL
@@ -240,22 +242,33 @@ __global__ void __launch_bounds__(kMostWarps* kTile, Steps::kBlocksPerProcessor)
 
 constexpr int divide_up(int count, int by) { return (count + by - 1) / by; }
 
+// Of the one block that a matrix gets if it needs few rounds, or if the batch alone fills the card.
+// Otherwise 0.
+int lone_block_warps(const Call& call) {
+  const int tiles = tile_count(call), rounds = divide_up(tiles, kMostWarps);
+  return tiles && rounds <= (call.batch < 256 ? 2 : 5) ? divide_up(tiles, rounds) : 0;
+}
+
+std::size_t shared_bytes(const Call& call, int warps, bool with_workspace) {
+  return warps * sizeof(TransposeBuffer) +
+         (with_workspace ? workspace_per_matrix(call) * sizeof(float) : 0);
+}
+
 template <class Steps, class T>
 void launch_steps(const Call& call, float* workspace, cudaStream_t stream) {
   const auto launch = [&](int first_step, int last_step, int blocks, int warps) {
     const cuda::Grid grid{std::int64_t{call.batch} * blocks, warps * kTile,
-                          warps * sizeof(TransposeBuffer)};
+                          shared_bytes(call, warps, !workspace)};
     cuda::launch(row_col_kernel<Steps, T>, grid, stream, call,
                  Plan{first_step, last_step, blocks, workspace});
   };
-  // One block a matrix if it needs few rounds, or if the batch alone fills the card.
-  const int tiles = tile_count(call), rounds = divide_up(tiles, kMostWarps);
-  if (rounds <= (call.batch < 256 ? 2 : 5)) {
-    return launch(Steps::kFirstStep, kSteps - 1, 1, divide_up(tiles, rounds));
+  if (const int warps = lone_block_warps(call)) {
+    return launch(Steps::kFirstStep, kSteps - 1, 1, warps);
   }
   constexpr int kWarps = 4;
   for (int step = Steps::kFirstStep; step < kSteps; ++step) {
-    const int jobs = Steps::kTileSteps >> step & 1 ? tiles : call.sides() * strip_count(call);
+    const int jobs =
+        Steps::kTileSteps >> step & 1 ? tile_count(call) : call.sides() * strip_count(call);
     launch(step, step, divide_up(jobs, kWarps), kWarps);
   }
 }
@@ -278,6 +291,8 @@ void launch_operation(const Call& call, float* workspace, cudaStream_t stream) {
 }  // namespace
 
 std::size_t workspace_bytes(const Call& call) {
+  const int warps = lone_block_warps(call);
+  if (warps && shared_bytes(call, warps, true) <= cuda::kMostShared) return 0;
   return call.batch * workspace_per_matrix(call) * sizeof(float);
 }
 

@@ -41,22 +41,18 @@ void for_each_slab(const NormRelu& task, Pass pass) {
   });
 }
 
-struct Means {
-  double first = 0, second = 0;
-};
-
 // Runs a summing pass, and returns its two means for each image and channel.
 template <class Pass>
-std::vector<Means> average(const NormRelu& task, Pass pass) {
+std::vector<Means<double>> average(const NormRelu& task, Pass pass) {
   const std::size_t channels = task.image.channels, slabs = slab_count(task.image);
   std::vector<float> first(task.images * slabs * channels), second(first.size());
   for_each_slab(task, [&](Slab slab, std::size_t start, std::size_t index) {
     pass(slab, start, &first[index * channels], &second[index * channels]);
   });
-  std::vector<Means> means(task.images * channels);
+  std::vector<Means<double>> means(task.images * channels);
   const double share = 1.0 / task.image.pixels;
   for (std::size_t index = 0; index < task.images * slabs; ++index) {
-    Means* of_image = &means[index / slabs * channels];
+    Means<double>* of_image = &means[index / slabs * channels];
     for (std::size_t channel = 0; channel < channels; ++channel) {
       of_image[channel].first += share * first[index * channels + channel];
       of_image[channel].second += share * second[index * channels + channel];
@@ -83,18 +79,16 @@ float value_at(const Slab& image, std::size_t at) {
 
 void NormRelu::forward(float epsilon) const {
   const std::size_t channels = image.channels;
-  // Moments about any one pixel keep the variance from cancelling when the mean is large.
   for (std::size_t at = 0; at < images * channels; ++at) {
-    const std::size_t pixel = at / channels * image.pixels + image.pixels / 3;
+    const std::size_t pixel = at / channels * image.pixels + pivot_pixel(image.pixels);
     mean[at] = value_at(image, pixel * channels + at % channels);
   }
   const auto moments = average(*this, [&](Slab slab, std::size_t start, auto... sums) {
     RFOLD_SELECT(level, sum_moments)(slab, mean + start, sums...);
   });
   for (std::size_t at = 0; at < moments.size(); ++at) {
-    const auto [shift, square] = moments[at];
-    mean[at] += shift;
-    inverse_std[at] = 1 / std::sqrt(std::max(square - shift * shift, 0.0) + epsilon);
+    mean[at] += moments[at].first;
+    inverse_std[at] = moments[at].inverse_std(epsilon);
   }
   const std::vector<float> scales = scales_of(*this);
   for_each_slab(*this, [&](Slab slab, std::size_t start, std::size_t) {
@@ -110,11 +104,10 @@ void NormRelu::backward(float* weight_gradient, float* bias_gradient) const {
   });
   std::vector<float> slopes(means.size()), offsets(means.size());
   for (std::size_t at = 0; at < means.size(); ++at) {
-    const double along_output = means[at].second * inverse_std[at];
-    weight_gradient[at % image.channels] += along_output * image.pixels;
-    bias_gradient[at % image.channels] += means[at].first * image.pixels;
-    slopes[at] = scales[at] * along_output * inverse_std[at];
-    offsets[at] = scales[at] * means[at].first;
+    const ChannelGradients<double> of(means[at], scales[at], inverse_std[at]);
+    weight_gradient[at % image.channels] += of.weight * image.pixels;
+    bias_gradient[at % image.channels] += of.bias * image.pixels;
+    slopes[at] = of.slope, offsets[at] = of.offset;
   }
   for_each_slab(*this, [&](Slab slab, std::size_t start, std::size_t) {
     RFOLD_SELECT(level, write_gradients)(slab, affine(start), &slopes[start], &offsets[start]);

@@ -42,18 +42,9 @@ RFOLD_INLINE void for_each_strip(Slab slab, Visit visit) {
   }
 }
 
-struct AffineLanes {
-  Floats centre, scale, bias;
-
-  RFOLD_INLINE AffineLanes(Affine affine, std::size_t channel)
-      : centre(load(affine.centre + channel)),
-        scale(load(affine.scale + channel)),
-        bias(load(affine.bias + channel)) {}
-
-  RFOLD_INLINE Floats passed(Floats deviation, Floats gradient) const {
-    return deviation * scale + bias > 0 ? gradient : Floats{};
-  }
-};
+RFOLD_INLINE Activation<Floats> lanes_of(Affine affine, std::size_t channel) {
+  return {load(affine.centre + channel), load(affine.scale + channel), load(affine.bias + channel)};
+}
 
 RFOLD_INLINE void add(float* total, Floats part) { store(total, load(total) + part); }
 
@@ -75,17 +66,17 @@ void sum_moments(Slab slab, const float* centres, float* first, float* second) {
 
 void write_activations(Slab slab, Affine affine) {
   for_each_strip(slab, [=]<class T>(T, std::size_t channel, std::size_t at, std::size_t end) {
-    const AffineLanes lanes(affine, channel);
+    const auto lanes = lanes_of(affine, channel);
     for (; at < end; at += slab.channels) {
       const Floats deviation = read(static_cast<const T*>(slab.input) + at) - lanes.centre;
-      write(static_cast<T*>(slab.output) + at, max(Floats{}, deviation * lanes.scale + lanes.bias));
+      write(static_cast<T*>(slab.output) + at, lanes(deviation));
     }
   });
 }
 
 void sum_gradients(Slab slab, Affine affine, float* first, float* second) {
   for_each_strip(slab, [=]<class T>(T, std::size_t channel, std::size_t at, std::size_t end) {
-    const AffineLanes lanes(affine, channel);
+    const auto lanes = lanes_of(affine, channel);
     Floats sum{}, products{};
     for (; at < end; at += slab.channels) {
       const Floats deviation = read(static_cast<const T*>(slab.input) + at) - lanes.centre;
@@ -101,13 +92,13 @@ void sum_gradients(Slab slab, Affine affine, float* first, float* second) {
 
 void write_gradients(Slab slab, Affine affine, const float* slopes, const float* offsets) {
   for_each_strip(slab, [=]<class T>(T, std::size_t channel, std::size_t at, std::size_t end) {
-    const AffineLanes lanes(affine, channel);
+    const auto lanes = lanes_of(affine, channel);
     const Floats slope = load(slopes + channel), offset = load(offsets + channel);
     for (; at < end; at += slab.channels) {
       const Floats deviation = read(static_cast<const T*>(slab.input) + at) - lanes.centre;
-      const Floats passed =
-          lanes.passed(deviation, read(static_cast<const T*>(slab.gradient) + at));
-      write(static_cast<T*>(slab.output) + at, passed * lanes.scale - deviation * slope - offset);
+      const Floats gradient = read(static_cast<const T*>(slab.gradient) + at);
+      write(static_cast<T*>(slab.output) + at,
+            lanes.input_gradient(deviation, gradient, slope, offset));
     }
   });
 }

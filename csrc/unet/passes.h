@@ -4,11 +4,9 @@
 #include <cstddef>
 
 #include "simd/level.h"
+#include "unet/formulas.h"
 
 namespace rfold {
-
-// The channel count must be a multiple of this, which every level's lane count divides.
-inline constexpr std::size_t kChannelBlock = 16;
 
 // A run of one image's pixels, in bf16 or fp32.
 struct Slab {
@@ -19,13 +17,12 @@ struct Slab {
   void* output;          // may be `input`
 };
 
-// One value per channel. The unit's output is max(0, (x - centre)·scale + bias).
+// An Activation for each channel.
 struct Affine {
   const float *centre, *scale, *bias;
 };
 
-// The sums are added to `first` and `second`. Below, d is x - centre, and g is the gradient where
-// the output is positive and 0 elsewhere.
+// The sums are added to `first` and `second`. formulas.h defines d and g.
 // clang-format off
 RFOLD_PER_LEVEL(
   // Σ d and Σ d².
@@ -33,7 +30,6 @@ RFOLD_PER_LEVEL(
   void write_activations(Slab slab, Affine affine);
   // Σ g and Σ g·d.
   void sum_gradients(Slab slab, Affine affine, float* first, float* second);
-  // g·scale - d·slope - offset.
   void write_gradients(Slab slab, Affine affine, const float* slope, const float* offset);
 )
 // clang-format on

@@ -22,6 +22,7 @@ CODES = bytes(
 
 _NOT_A_BASE = re.compile(f"[^{''.join(_LETTER_CODES)}]", re.IGNORECASE | re.ASCII)
 _ONLY_IN_PROTEINS = "EFLPQ"
+_LETTERS = BASES.encode().ljust(256, b"N")
 
 
 def check_bases(sequence: str, first_position: int = 1) -> None:
@@ -54,3 +55,8 @@ def encode(sequence: str) -> NDArray[np.uint8]:
     if INVALID in codes:
         check_bases(sequence)
     return np.frombuffer(codes, dtype=np.uint8)
+
+
+def letters_of(codes: NDArray[np.uint8]) -> str:
+    """The inverse of `encode`, with N for every other letter."""
+    return codes.tobytes().translate(_LETTERS).decode()

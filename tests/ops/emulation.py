@@ -1,5 +1,6 @@
 """Builds CUDA sources for the host with csrc/cuda/emulation.h, and keeps the results in build/."""
 
+import ctypes
 import hashlib
 import os
 import platform
@@ -25,6 +26,11 @@ def build(source: Path, *flags: str) -> Path:
         subprocess.run([*command, "-o", draft], check=True)
         draft.replace(product)
     return product
+
+
+def workspace(size):
+    """Filled with NaN, so that reading it unwritten shows."""
+    return ctypes.create_string_buffer(b"\xff" * size, size) if size else None
 
 
 def run_sanitized(source: Path, sanitizers: str, *arguments: str):

@@ -1,7 +1,6 @@
 """The CUDA kernels against the CPU's reference: under host emulation, and on a real device."""
 
 import ctypes
-from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -38,18 +37,10 @@ class EmulatedModule:
         self.library = ctypes.CDLL(str(path))
         self.library.row_col_workspace.restype = ctypes.c_size_t
 
-    def row_col_workspace(self, *call):
-        return self.library.row_col_workspace(self._pack(*call))
-
-    def row_col(self, *arguments):
-        *call, workspace, _ = arguments
-        ctypes.memset(workspace, 0xFF, self.row_col_workspace(*call))
-        self.library.row_col(self._pack(*call), ctypes.c_void_p(workspace))
-
-    @staticmethod
-    def _pack(operation, settings, layout, buffers):
+    def row_col(self, operation, settings, layout, buffers, place):
         choices = operation, layout[0], *settings[:4]
-        return ctypes.byref(Call(choices, settings[4], layout[1:4], layout[4:], buffers))
+        call = ctypes.byref(Call(choices, settings[4], layout[1:4], layout[4:], buffers))
+        self.library.row_col(call, emulation.workspace(self.library.row_col_workspace(call)))
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +66,7 @@ def device(request, monkeypatch):
     monkeypatch.delattr(_rowcol, "run")
     monkeypatch.setattr(cuda, "kernels", lambda: module)
     monkeypatch.setattr(tensor_kernels, "_on_device", lambda scores: True)
-    monkeypatch.setattr(tensor_kernels, "_current_stream", lambda device: nullcontext(0))
+    monkeypatch.setattr(tensor_kernels, "place_of", lambda scores: None)
     return "cpu"
 
 

@@ -3,14 +3,15 @@ import pytest
 import torch
 
 from rfold_fast import Structure, fold
-from rfold_fast.alphabet import BASES
+from rfold_fast.alphabet import letters_of
 from rfold_fast.evaluation import is_valid
 from rfold_fast.models.rfold import RFold, StructureDataset, Trained
 from rfold_fast.models.rfold.decoders import DECODERS
 from rfold_fast.models.rfold.network import padded_size
+from rfold_fast.ops import PADDING
 from rfold_fast.train.muon import orthogonalise
 from rfold_fast.train.rfold import Trainer
-from rfold_fast.train.rfold_data import mutate, short_first_batches
+from rfold_fast.train.rfold_data import gpu_batch_cells, mutate, short_first_batches, shuffled
 from rfold_fast.weights import read_weights
 
 HAIRPIN = Structure("AAGGCAGCGAAAGCUGCCAA", "..((((((....))))))..")
@@ -56,7 +57,7 @@ def test_ablations_train_and_are_scored(train, tmp_path, variant):
 
 def test_a_killed_run_resumes_to_the_same_weights(train, tmp_path, monkeypatch):
     table(tmp_path / "known.tsv", 25)
-    options = "--width 2 --epochs 2 --seed 3"
+    options = "--width 2 --epochs 2 --seed 3 --shuffled 0.3"
     assert train(f"-o broken {options}").code == 0  # The weights record the command.
     (tmp_path / "broken").rename(tmp_path / "whole")
 
@@ -105,6 +106,7 @@ def test_a_time_budget_ends_the_run(train, tmp_path):
         ("-o w --recipe slow", "fast, paper"),
         ("-o w --inputs x", "seq2map"),
         ("-o w --minutes nan", "positive"),
+        ("-o w --shuffled 2", "between 0 and 1"),
         ("-o w --max-length 5", "no structure"),
         ("-o w --init start --width 3", "fixes the network"),
         ("-o w --init ensemble", "not for 'rfold'"),
@@ -131,15 +133,34 @@ def test_the_papers_loss_is_its_equation_15():
 
 
 def test_mutants_keep_a_valid_structure():
-    random, example = np.random.default_rng(0), StructureDataset([HAIRPIN])[0]
-    mutants = {"".join(BASES[b] for b in mutate(example, random).bases) for _ in range(50)}
+    padded = StructureDataset.collate(StructureDataset([HAIRPIN] * 50).examples)
+    bases, partners = (tensor.numpy() for tensor in padded)
+    mutate(bases, partners, np.random.default_rng(0))
+    assert (bases[:, len(HAIRPIN) :] == PADDING).all()
+    mutants = {letters_of(row[: len(HAIRPIN)]) for row in bases}
     assert len(mutants) > 25
     assert all(is_valid(sequence, HAIRPIN) for sequence in mutants)
 
 
+def test_shuffles_keep_the_bases_and_take_the_ensembles_pairs():
+    example = StructureDataset([HAIRPIN])[0]
+    shuffles = shuffled([example] * 20, np.random.default_rng(0), 1)
+    assert len({letters_of(bases) for bases, _ in shuffles}) == 20
+    for bases, partners in shuffles:
+        assert sorted(bases) == sorted(example.bases)
+        assert np.array_equal(partners, fold(letters_of(bases)).partners)
+
+
+def test_a_gpus_batches_shrink_with_the_data_and_the_memory():
+    many, few = np.full(30_000, 150), np.full(300, 150)
+    assert gpu_batch_cells(many, 32, 80 << 30) == 1 << 19
+    assert gpu_batch_cells(many, 32, 2 << 30) == 1 << 17
+    assert gpu_batch_cells(few, 32, 80 << 30) == 1 << 16
+
+
 def test_batches_hold_one_size_and_every_short_example():
     lengths = np.arange(20, 520)
-    batches = short_first_batches(lengths, 5, np.random.default_rng(0))
+    batches = short_first_batches(lengths, 5, np.random.default_rng(0), 1 << 16)
     drawn = [index for batch in batches for index in batch]
     assert len(drawn) == len(set(drawn))
     assert set(drawn) >= set(range(400))

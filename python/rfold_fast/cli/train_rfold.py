@@ -74,6 +74,14 @@ def command(
     learning_rate: Annotated[
         float | None, typer.Option(help="By default the recipe's, or a quarter of it with --init.")
     ] = None,
+    shuffled: Annotated[
+        float,
+        typer.Option(
+            metavar="SHARE",
+            help="Replace this share of the examples by shuffles, labelled by the ensemble model. "
+            "It helps on unseen families.",
+        ),
+    ] = 0.0,
     max_length: Annotated[
         int, typer.Option(min=1, help="Leave longer structures out of every set.")
     ] = 1000,

@@ -15,7 +15,7 @@ from transformers.utils import logging
 from rfold_fast.cysteine.chains import AMINO_ACIDS, Chains
 from rfold_fast.cysteine.numerics import Array
 from rfold_fast.errors import InputError
-from rfold_fast.models.rfold.runtime import computing_in, fast_dtype, torch_device, torch_threads
+from rfold_fast.torch_runtime import computing_in, fast_dtype, torch_device, torch_threads
 
 _CONTEXT = 1022
 """The most residues that ESM-2 saw at once in training."""

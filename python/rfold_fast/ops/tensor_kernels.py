@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import cache, partial
 
 import torch
 from torch import Tensor
@@ -11,7 +11,10 @@ from torch import Tensor
 from rfold_fast import cuda
 from rfold_fast.errors import InputError
 from rfold_fast.ops import calls
-from rfold_fast.ops.calls import Buffers, Layout, Settings
+from rfold_fast.ops.calls import Settings
+
+Place = tuple[int, int, Callable[[int], Tensor]]
+"""Where a CUDA kernel is queued: a device, its current stream, and an allocator of bytes there."""
 
 DTYPES = {
     torch.float32: calls.FLOAT32,
@@ -119,24 +122,17 @@ def _run(
         out.data_ptr(),
     )
     if _on_device(scores):
-        _run_on_device(operation, settings, layout, buffers, scores.device)
+        cuda.kernels().row_col(operation, settings, layout, buffers, place_of(scores))
     else:
         calls.run_on_cpu(operation, settings, layout, buffers, torch.get_num_threads)
 
 
-def _run_on_device(
-    operation: int, settings: Settings, layout: Layout, buffers: Buffers, device: torch.device
-) -> None:
-    kernels, call = cuda.kernels(), (operation, settings, layout, buffers)
-    with _current_stream(device) as stream:
-        # Torch's allocator orders reuse by stream, so the workspace may be freed once it is queued.
-        size = kernels.row_col_workspace(*call)
-        workspace = torch.empty(size, dtype=torch.uint8, device=device)
-        kernels.row_col(*call, workspace.data_ptr(), stream)
+def place_of(tensor: Tensor) -> Place:
+    index = tensor.get_device()
+    # As Triton does: the public `current_stream` takes longer than a short sequence's kernel.
+    return index, torch._C._cuda_getCurrentRawStream(index), _allocator(index)
 
 
-@contextmanager
-def _current_stream(device: torch.device) -> Iterator[int]:
-    """Makes `device` the current one, since that is where the kernels start."""
-    with torch.cuda.device(device):
-        yield torch.cuda.current_stream(device).cuda_stream
+@cache
+def _allocator(index: int) -> Callable[[int], Tensor]:
+    return partial(torch.empty, dtype=torch.uint8, device=torch.device("cuda", index))

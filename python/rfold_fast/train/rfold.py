@@ -14,22 +14,29 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from rfold_fast.errors import InputError, RfoldError
 from rfold_fast.evaluation import score
 from rfold_fast.io import output
 from rfold_fast.models.rfold.dataset import StructureDataset
 from rfold_fast.models.rfold.decoders import DECODERS
+from rfold_fast.models.rfold.graphs import Replayer
 from rfold_fast.models.rfold.network import RFold
 from rfold_fast.models.rfold.predictor import Predictor
-from rfold_fast.models.rfold.runtime import computing_in
 from rfold_fast.models.rfold.storage import Trained, read_torch_file
 from rfold_fast.structure import Structure
+from rfold_fast.torch_runtime import computing_in, free_memory
+from rfold_fast.train.rfold_data import LEAST_BATCH_CELLS, gpu_batch_cells, shuffled
 from rfold_fast.train.rfold_recipes import RECIPES
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
 _CHECKPOINT_SECONDS = 60
 _REPORT_SECONDS = 20
+# Of a time budget. On a GPU, validating can take as long as an epoch.
+_VALIDATION_SHARE = 0.05
+# A network is too sure of itself on families that it has not seen.
+_WEAKER_CORRECTIONS = (0.7, 0.5, 0.35)
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,8 @@ class Plan:
     epochs: float = math.inf
     minutes: float = math.inf
     seed: int = 0
+    shuffled: float = 0.0
+    """The share of examples that are replaced by model-labelled shuffles."""
 
 
 @dataclass
@@ -51,6 +60,8 @@ class Position:
     steps: int = 0
     seconds: float = 0.0
     best_f1: float = -1.0
+    batch_cells: int = LEAST_BATCH_CELLS
+    """Chosen once, so that `batch` means the same wherever the run resumes."""
 
 
 def checkpoint_path(destination: Path) -> Path:
@@ -79,6 +90,13 @@ class Trainer:
         self.decoder = DECODERS[plan.decoder]
         self.recipe = RECIPES[plan.recipe](network, plan.learning_rate)
         self.position = Position()
+        self._lengths = np.array([len(known) for known in training])
+        if network.device.type == "cuda":
+            memory = free_memory(network.device)
+            self.position.batch_cells = gpu_batch_cells(self._lengths, network.width, memory)
+        self._replay = Replayer(network.device)
+        for weight in network.parameters():
+            weight.grad = torch.zeros_like(weight)
         self._identity: dict[str, Any] = asdict(plan) | {
             "width": network.width,
             "inputs": network.input_kind,
@@ -87,15 +105,23 @@ class Trainer:
 
     def run(self) -> None:
         at = self.position
-        self._started = time.monotonic() - at.seconds
+        self._started, self._reported = time.monotonic() - at.seconds, at.seconds
         self._save()
-        while True:
+        validation_due, finished = 0.0, False
+        while not finished:
             self._train_epoch()
-            self.validate()
             at.epoch, at.batch = at.epoch + 1, 0
-            if self._spent(at.epoch) >= 1:
-                break
-            self._save()
+            finished = self._spent(at.epoch) >= 1
+            if finished or self.plan.minutes == math.inf or at.seconds >= validation_due:
+                started = at.seconds
+                self.validate()
+                self._spent(at.epoch)
+                validation_due = started + (at.seconds - started) / _VALIDATION_SHARE
+                if not finished:
+                    self._save()
+        if self.validation and self.network.input_kind == "ensemble":
+            for strength in _WEAKER_CORRECTIONS:
+                self.validate(strength)
         checkpoint_path(self.destination).unlink()
 
     def resume(self) -> None:
@@ -105,7 +131,8 @@ class Trainer:
             raise InputError(f"{path} is not a training checkpoint")
         if state["format_version"] > CHECKPOINT_VERSION:
             raise InputError(f"{path} has a newer format; upgrade rfold_fast to resume it")
-        changed = [key for key, value in state["identity"].items() if self._identity[key] != value]
+        saved_identity = {"shuffled": 0.0} | state["identity"]  # Version 1 had no such option.
+        changed = [key for key, value in saved_identity.items() if self._identity[key] != value]
         if changed:
             raise InputError(
                 f"{path} is from a run with different {', '.join(changed).replace('_', ' ')}; "
@@ -117,9 +144,10 @@ class Trainer:
         self.position = Position(**state["position"])
         self.report(f"resuming after step {self.position.steps}")
 
-    def validate(self) -> None:
+    def validate(self, strength: float = 1) -> None:
         """Choose the threshold, and write the network if it is the best so far."""
-        trained = Trained(self.network, self.plan.decoder, self.decoder.threshold)
+        network = self.network if strength == 1 else self.network.weakened(strength)
+        trained = Trained(network, self.plan.decoder, self.decoder.threshold)
         if self.validation:
             predictor = Predictor(trained, self.recipe.dtype)
             by_set = np.array(
@@ -131,6 +159,7 @@ class Trainer:
             figures = ", ".join(f"{value:.3f}" for value in by_set[:, best])
             self.report(
                 f"validation F1 {figures} at threshold {trained.threshold}"
+                + (f" and strength {strength}" if strength != 1 else "")
                 + (" (the best so far)" if improved else "")
             )
             if not improved:
@@ -140,11 +169,10 @@ class Trainer:
             file.write(trained.to_weights(self.command).to_bytes())
 
     def _f1_by_threshold(self, predictor: Predictor, known: Sequence[Structure]) -> list[float]:
-        totals = np.zeros(len(self.decoder.thresholds))
-        for indices, bases, scores in predictor.scored([one.sequence for one in known]):
-            for column, threshold in enumerate(self.decoder.thresholds):
-                found = zip(indices, self.decoder.pairs(scores, bases, threshold), strict=True)
-                totals[column] += sum(score(pairs, known[index]).f1 for index, pairs in found)
+        thresholds = self.decoder.thresholds
+        totals = np.zeros(len(thresholds))
+        for index, found in predictor.pairs_by_threshold([x.sequence for x in known], thresholds):
+            totals += [score(pairs, known[index]).f1 for pairs in found]
         return list(totals / len(known))
 
     def _spent(self, epochs: float) -> float:
@@ -153,44 +181,53 @@ class Trainer:
 
     def _train_epoch(self) -> None:
         at = self.position
-        lengths = np.array([len(example.bases) for example in self.dataset.examples])
         # Seeding by position lets a resumed run draw what an unbroken one would have.
         random = np.random.default_rng([self.plan.seed, at.epoch])
-        batches = self.recipe.batches(lengths, at.epoch, random)
-        reported = saved = at.seconds
-        losses = []
-        while at.batch < len(batches):
-            spent = self._spent(at.epoch + at.batch / len(batches))
-            if spent >= 1:
-                return
-            losses.append(self._step(batches[at.batch], spent))
+        batches = self.recipe.batches(self._lengths, at.epoch, random, at.batch_cells)
+        prepared = (self._prepare(batches[n], n) for n in range(at.batch, len(batches)))
+        tensors, losses = next(prepared, None), []
+        while tensors and (spent := self._spent(at.epoch + at.batch / len(batches))) < 1:
+            loss = self._step(tensors, spent)
+            tensors = next(prepared, None)  # A GPU is still busy with the step.
+            losses.append(loss.item())
+            if not math.isfinite(losses[-1]):
+                raise RfoldError(f"training diverged at step {at.steps}; lower --learning-rate")
             at.batch, at.steps = at.batch + 1, at.steps + 1
-            if at.seconds - saved > _CHECKPOINT_SECONDS:
+            if at.seconds - self._saved > _CHECKPOINT_SECONDS:
                 self._save()
-                saved = at.seconds
-            if at.seconds - reported > _REPORT_SECONDS or at.batch == len(batches):
+            if at.seconds - self._reported > _REPORT_SECONDS or not tensors:
                 self.report(
                     f"{spent:4.0%}  {at.seconds / 60:.1f} min  epoch {at.epoch + 1}  "
                     f"step {at.steps}  loss {fmean(losses):.4g}"
                 )
-                reported, losses = at.seconds, []
+                self._reported, losses = at.seconds, []
 
-    def _step(self, batch: list[int], spent: float) -> float:
-        at, device = self.position, self.network.device
-        random = np.random.default_rng([self.plan.seed, at.epoch, at.batch + 1])
-        examples = [self.recipe.augment(self.dataset[index], random) for index in batch]
-        bases, partners = (tensor.to(device) for tensor in self.dataset.collate(examples))
-        with computing_in(self.recipe.dtype, device):
-            scores = self.network(bases)
-        loss = self.decoder.loss(scores, bases, partners)
-        self.network.zero_grad()
-        loss.backward()
-        if not math.isfinite(value := loss.item()):
-            raise RfoldError(f"training diverged at step {at.steps}; lower --learning-rate")
-        self.recipe.update(at.steps, spent)
-        return value
+    def _prepare(self, batch: list[int], number: int) -> list[Tensor]:
+        """The CPU's share of a step: the partners, and the network's arguments."""
+        random = np.random.default_rng([self.plan.seed, self.position.epoch, number + 1])
+        examples = [self.dataset[index] for index in batch]
+        real = len(batch) - random.binomial(len(batch), self.plan.shuffled)
+        examples[real:] = shuffled(examples[real:], random, torch.get_num_threads())
+        bases, partners = self.dataset.collate(examples)
+        self.recipe.augment(bases[:real].numpy(), partners[:real].numpy(), random)
+        return [partners, *self.network.arguments(bases)]
+
+    def _step(self, tensors: list[Tensor], spent: float) -> Tensor:
+        loss: Tensor = self._replay(self._find_gradients, tensors)
+        self.recipe.update(self.position.steps, spent)
+        return loss
+
+    def _find_gradients(self, partners: Tensor, bases: Tensor, *prior: Tensor) -> Tensor:
+        with computing_in(self.recipe.dtype, bases.device):
+            scores = self.network(bases, *prior)
+        loss, weights = self.decoder.loss(scores, bases, partners), [*self.network.parameters()]
+        for weight, gradient in zip(weights, torch.autograd.grad(loss, weights), strict=True):
+            assert weight.grad is not None
+            weight.grad.copy_(gradient)
+        return loss.detach()
 
     def _save(self) -> None:
+        self._saved = self.position.seconds
         state = {
             "format_version": CHECKPOINT_VERSION,
             "identity": self._identity,

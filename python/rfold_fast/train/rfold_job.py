@@ -23,8 +23,8 @@ from rfold_fast.models import MODEL_NAMES
 from rfold_fast.models.rfold import RFold, load_predictor, load_trained
 from rfold_fast.models.rfold.decoders import DECODERS
 from rfold_fast.models.rfold.network import FULL_WIDTH, MAX_LENGTH
-from rfold_fast.models.rfold.runtime import torch_device, torch_threads
 from rfold_fast.structure import Structure
+from rfold_fast.torch_runtime import plain_memory_errors, torch_device, torch_threads
 from rfold_fast.train.rfold import Plan, Trainer, checkpoint_path
 from rfold_fast.train.rfold_data import without_relatives
 from rfold_fast.train.rfold_recipes import RECIPES
@@ -52,6 +52,7 @@ class Job:
     epochs: int | None
     minutes: float | None
     learning_rate: float | None
+    shuffled: float
     max_length: int
     resume: bool
     seed: int
@@ -59,6 +60,7 @@ class Job:
     device: str
     on_error: Callable[[InputError], None]
 
+    @plain_memory_errors("training")
     def run(self, command: str) -> None:
         plan, device = self._plan(), torch_device(self.device)
         self._check_output()
@@ -85,6 +87,8 @@ class Job:
         for option, value in (("--minutes", self.minutes), ("--learning-rate", self.learning_rate)):
             if value is not None and not 0 < value < math.inf:
                 raise InputError(f"{option} must be a positive number, not {value}")
+        if not 0 <= self.shuffled <= 1:
+            raise InputError(f"--shuffled must be between 0 and 1, not {self.shuffled}")
         rate = recipe.learning_rate * (_FINE_TUNING_SHARE if self.init else 1)
         return Plan(
             self.recipe,
@@ -93,6 +97,7 @@ class Job:
             self.epochs or (math.inf if self.minutes else recipe.epochs),
             self.minutes or math.inf,
             self.seed,
+            self.shuffled,
         )
 
     @property

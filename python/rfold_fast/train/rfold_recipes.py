@@ -7,11 +7,10 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from rfold_fast.models.rfold.dataset import Example
-from rfold_fast.models.rfold.network import RFold
-from rfold_fast.models.rfold.runtime import fast_dtype
+from rfold_fast.models.rfold.network import RFold, padded_size
+from rfold_fast.torch_runtime import fast_dtype
 from rfold_fast.train.muon import Muon
-from rfold_fast.train.rfold_data import mutate, short_first_batches
+from rfold_fast.train.rfold_data import Bases, Partners, mutate, short_first_batches
 
 _WARM_UP_STEPS = 100
 _WARM_UP_SHARE = 0.1
@@ -31,12 +30,12 @@ class PaperRecipe:
         self.optimisers = [torch.optim.Adam(network.parameters(), learning_rate, fused=True)]
 
     def batches(
-        self, lengths: NDArray[np.int64], epoch: int, random: np.random.Generator
+        self, lengths: NDArray[np.int64], epoch: int, random: np.random.Generator, cells: int
     ) -> list[list[int]]:
         return [[index] for index in random.permutation(len(lengths)).tolist()]
 
-    def augment(self, example: Example, random: np.random.Generator) -> Example:
-        return example
+    def augment(self, bases: Bases, partners: Partners, random: np.random.Generator) -> None:
+        pass
 
     def update(self, steps: int, spent: float) -> None:
         self.optimisers[0].step()
@@ -49,7 +48,6 @@ class FastRecipe:
     learning_rate = 0.002
     epochs = 10
 
-    batches = staticmethod(short_first_batches)
     augment = staticmethod(mutate)
 
     def __init__(self, network: RFold, learning_rate: float) -> None:
@@ -63,6 +61,16 @@ class FastRecipe:
             torch.optim.Adam(others, learning_rate, fused=True),
             Muon(kernels, learning_rate, _WEIGHT_DECAY, self.dtype),
         ]
+
+    def batches(
+        self, lengths: NDArray[np.int64], epoch: int, random: np.random.Generator, cells: int
+    ) -> list[list[int]]:
+        batches = short_first_batches(lengths, epoch, random, cells)
+        if self.network.device.type == "cpu":
+            return batches
+        # Each shape costs a GPU a plan and a graph, so repeats fill up each size's last batch.
+        counts = (max(1, cells // padded_size(int(lengths[batch[0]])) ** 2) for batch in batches)
+        return [(batch * count)[:count] for batch, count in zip(batches, counts, strict=True)]
 
     def update(self, steps: int, spent: float) -> None:
         """`spent` is the share of the budget that is gone."""

@@ -103,6 +103,10 @@ def test_the_ablation_decoders_differ_in_what_they_enforce():
     scores = torch.full((1, 80, 80), -9.0)
     for i, j, value in [(0, 7, 12), (0, 8, 4), (1, 9, 9), (2, 40, 9)]:
         scores[0, i, j] = scores[0, j, i] = value
-    assert DECODERS["sigmoid"].pairs(scores, bases, 0.5) == [[(0, 7), (0, 8), (1, 9)]]
-    assert DECODERS["e2efold"].pairs(scores, bases, 0.5) == [[(0, 7)]]
-    assert DECODERS["paper"].pairs(scores, bases, 0.0) == [[(0, 7)]]
+
+    def pairs(name):
+        decoder = DECODERS[name]
+        return decoder.pairs(*decoder.decode(scores, bases, [decoder.threshold]))
+
+    assert pairs("sigmoid") == [[(0, 7), (0, 8), (1, 9)]]
+    assert pairs("e2efold") == pairs("paper") == [[(0, 7)]]

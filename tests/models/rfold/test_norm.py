@@ -7,7 +7,7 @@ from torch.nn import functional as F
 
 from rfold_fast import _unet
 from rfold_fast.models.rfold.norm import NormRelu
-from rfold_fast.models.rfold.runtime import torch_threads
+from rfold_fast.torch_runtime import torch_threads
 
 
 def seeded(shape, seed=0):
@@ -27,15 +27,8 @@ def with_gradients(output, norm, maps, gradient):
     return output, *torch.autograd.grad(output, wrt, gradient.to(output.dtype))
 
 
-@settings(max_examples=15)
-@given(
-    shape=st.tuples(
-        st.integers(1, 3), st.sampled_from([4, 16, 48]), st.integers(2, 50), st.integers(5, 50)
-    ),
-    dtype=st.sampled_from([torch.float32, torch.bfloat16]),
-)
-def test_values_and_gradients_match_the_plain_steps(isa, shape, dtype):
-    norm, maps, gradient = seeded(shape)
+def check_against_the_plain_steps(shape, dtype, device="cpu"):
+    norm, maps, gradient = (each.to(device) for each in seeded(shape))
     maps = maps.to(dtype).requires_grad_()
     normalised = plain(norm, maps)
     # Rounding decides which side of the ReLU's corner such cells fall on.
@@ -45,6 +38,17 @@ def test_values_and_gradients_match_the_plain_steps(isa, shape, dtype):
     tolerance = max(2 * torch.finfo(dtype).eps, 1e-5)
     for ours, theirs in zip(found, expected, strict=True):
         assert (ours - theirs).abs().max() <= tolerance * theirs.abs().max()
+
+
+@settings(max_examples=15)
+@given(
+    shape=st.tuples(
+        st.integers(1, 3), st.sampled_from([4, 16, 48]), st.integers(2, 50), st.integers(5, 50)
+    ),
+    dtype=st.sampled_from([torch.float32, torch.bfloat16]),
+)
+def test_values_and_gradients_match_the_plain_steps(isa, shape, dtype):
+    check_against_the_plain_steps(shape, dtype)
 
 
 def test_a_large_mean_does_not_cancel_the_variance(isa):

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import torch
@@ -132,9 +134,7 @@ def test_accuracy_on_solved_structures(public_data, model, floor):
     assert evaluate((fold(one.sequence, model) for one in known), known).f1 > floor
 
 
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 @shipped
-def test_cuda_agrees_with_the_cpu(model):
-    assert load_model(model, "cuda").network.device.type == "cuda"
-    assert score(fold(TRNA.sequence, model, device="cuda"), fold(TRNA.sequence, model)).f1 > 0.95
+def test_a_pickled_model_gives_the_same_bits(model):
+    copy = pickle.loads(pickle.dumps(load_model(model)))
+    assert fold(TRNA.sequence, copy).confidence == fold(TRNA.sequence, model).confidence

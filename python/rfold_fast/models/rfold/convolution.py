@@ -28,6 +28,14 @@ def prepare(
     are the operators with which torch.compile avoids that. Any other `side` still works.
     """
     kernel = kernel.to(dtype, memory_format=torch.channels_last)
+    if kernel.is_cuda and torch.backends.cudnn.is_available():
+        # One group, no search (it gains nothing), repeatable, and no TF32 in place of fp32.
+        rest = 1, False, True, False
+        if transposed:
+            return lambda maps: torch.cudnn_convolution_transpose(
+                maps.to(dtype), kernel, _ONE, _ZERO, _TWO, _ONE, *rest
+            )
+        return lambda maps: torch.cudnn_convolution(maps.to(dtype), kernel, _ONE, _ONE, _ONE, *rest)
     if not (kernel.is_cpu and _unet.has_bf16() and torch.backends.mkldnn.is_available()):
         return lambda maps: convolve(maps.to(dtype), kernel, transposed)
     onednn = torch.ops.mkldnn

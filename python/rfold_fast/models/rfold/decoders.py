@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -50,13 +51,18 @@ class RowCol:
         """What the argmax is taken of: in the paper, the scores themselves."""
         return scores if self.masked == "zero" else self.probabilities(scores, bases)
 
-    def choose(self, ranked: Tensor, bases: Tensor, threshold: float) -> list[list[Pair]]:
+    def choose(self, ranked: Tensor, bases: Tensor, threshold: float) -> Tensor:
+        """Each base's partner, or -1."""
         order: Literal["after", "before"] = "after" if self.masked == "keep" else "before"
-        rows = ops.row_col_argmax(ranked, bases, threshold=threshold, symmetrize="none", mask=order)
-        return [[(i, j) for i, j in enumerate(row) if i < j] for row in rows.tolist()]
+        return ops.row_col_argmax(ranked, bases, threshold=threshold, symmetrize="none", mask=order)
 
-    def pairs(self, scores: Tensor, bases: Tensor, threshold: float) -> list[list[Pair]]:
-        return self.choose(self.ranked(scores, bases), bases, threshold)
+    def decode(self, scores: Tensor, bases: Tensor, thresholds: Sequence[float]) -> list[Tensor]:
+        ranked = self.ranked(scores, bases)
+        return [self.choose(ranked, bases, threshold) for threshold in thresholds]
+
+    @staticmethod
+    def pairs(decoded: Tensor) -> list[list[Pair]]:
+        return [[(i, j) for i, j in enumerate(row) if i < j] for row in decoded.tolist()]
 
 
 @dataclass(frozen=True)
@@ -68,13 +74,17 @@ class CellWise:
     thresholds: tuple[float, ...] = (0.5,)
 
     def loss(self, scores: Tensor, bases: Tensor, partners: Tensor) -> Tensor:
-        weight = scores.new_tensor(_PAIRED_CELL_WEIGHT)
+        weight = scores.new_full((), _PAIRED_CELL_WEIGHT)
         return F.binary_cross_entropy_with_logits(scores, _contacts(partners), pos_weight=weight)
 
-    def pairs(self, scores: Tensor, bases: Tensor, threshold: float) -> list[list[Pair]]:
+    def decode(self, scores: Tensor, bases: Tensor, thresholds: Sequence[float]) -> list[Tensor]:
         contacts = _optimise(scores, bases) if self.optimised else scores.sigmoid()
-        chosen = (contacts > threshold).triu(1) & (bases != ops.PADDING)[:, None]
-        return [[(i, j) for i, j in cells.nonzero().tolist()] for cells in chosen]
+        real = (bases != ops.PADDING)[:, None]
+        return [(contacts > threshold).triu(1) & real for threshold in thresholds]
+
+    @staticmethod
+    def pairs(decoded: Tensor) -> list[list[Pair]]:
+        return [[(i, j) for i, j in cells.nonzero().tolist()] for cells in decoded]
 
 
 DECODERS: dict[str, RowCol | CellWise] = {

@@ -38,8 +38,9 @@ class Seq2map(nn.Module):
     def attention(self, bases: Tensor) -> Tensor:
         """ReLU(q kᵀ / L)², before the gate. Padding and ambiguous bases read as A."""
         size = bases.shape[1]
-        tokens = torch.where(bases < OTHER, bases, 0).long()
-        embedded = self.bases(tokens) * math.sqrt(_HIDDEN) + self.positions.weight[:size]
+        # As a product, since a look-up's gradient is slow to gather into four rows on a GPU.
+        looked_up = _one_hot(torch.where(bases < OTHER, bases, 0)) @ self.bases.weight
+        embedded = looked_up * math.sqrt(_HIDDEN) + self.positions.weight[:size]
         hidden = F.silu(self.linear(self.norm(embedded)))
         query, key = hidden * self.scale[:, None, None] + self.offset[:, None, None]
         return F.relu((query / size) @ key.mT).square()
@@ -65,10 +66,10 @@ class UFoldFeatures(nn.Module):
 
     def forward(self, bases: Tensor) -> Tensor:
         types = pair_types(bases)
-        table = [
-            _PAIR_STRENGTHS.get(a + b, _PAIR_STRENGTHS.get(b + a, 0)) for a in BASES for b in BASES
-        ]
-        strengths = types @ types.new_tensor(table)
+        strengths = torch.zeros_like(types[..., 0])
+        for pair, strength in _PAIR_STRENGTHS.items():
+            a, b = map(BASES.index, pair)
+            strengths += strength * (types[..., 4 * a + b] + types[..., 4 * b + a])
         size = bases.shape[1]
         padded = F.pad(strengths, (_RUN_STEPS,) * 4)
         runs = strengths.clone()

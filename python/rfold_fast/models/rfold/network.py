@@ -70,9 +70,23 @@ class RFold(nn.Module):
         frozen.unet.freeze(dtype, _SMALLEST_SIZE)
         return frozen
 
-    def forward(self, bases: Tensor) -> Tensor:
+    def weakened(self, strength: float) -> RFold:
+        """A copy whose correction to the ensemble is `strength` times this one's."""
+        weakened = copy.deepcopy(self)
+        with torch.no_grad():
+            for weight in weakened.readout.parameters():
+                weight.mul_(strength)
+        return weakened
+
+    def arguments(self, bases: Tensor) -> list[Tensor]:
+        """For `forward`, with the CPU's share of the work done: the rest never waits for a GPU."""
+        if isinstance(self.inputs, EnsembleFeatures):
+            return [bases, self.inputs.probabilities(bases)]
+        return [bases]
+
+    def forward(self, bases: Tensor, *prior: Tensor) -> Tensor:
         with torch.autocast(bases.device.type, enabled=False):
-            maps = self.inputs(bases)
+            maps = self.inputs(bases, *prior)
         return self.score_maps(maps)
 
     def score_maps(self, maps: Tensor) -> Tensor:

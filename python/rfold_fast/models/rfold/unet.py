@@ -30,6 +30,9 @@ class Unit(nn.Module):
         self.conv = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
         self.norm = NormRelu(outputs)
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"prepared": None}
+
     def kernel(self) -> Tensor:
         return self.conv.weight
 

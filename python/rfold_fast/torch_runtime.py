@@ -1,4 +1,4 @@
-"""Where the network runs, in which precision, and on how many threads."""
+"""Where a torch network runs, in which precision, and on how many threads."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import TypeVar
 import torch
 
 from rfold_fast import _unet
-from rfold_fast.cuda import CudaError, device_index
+from rfold_fast.cuda import CudaError, CudaMemoryError, device_index
 from rfold_fast.resources import thread_count
 
 Item = TypeVar("Item")
@@ -35,6 +35,22 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 
 def computing_in(dtype: torch.dtype, device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16)
+
+
+def free_memory(device: torch.device) -> int:
+    """On a GPU, counting what torch holds and does not use."""
+    idle = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + idle
+
+
+@contextmanager
+def plain_memory_errors(job: str) -> Iterator[None]:
+    try:
+        yield
+    except torch.cuda.OutOfMemoryError:
+        raise CudaMemoryError(
+            f"the GPU is out of memory for {job}; free some of it, or use the CPU"
+        ) from None
 
 
 @contextmanager
