@@ -149,7 +149,7 @@ def _train(
     features, log_z, units = observations
     centre, scale = features.mean(axis=0), features.std(axis=0) + 0.01
     features = (features - centre) / scale
-    to_raw = np.diag(np.append(1 / scale, 1))
+    to_raw = np.diag(np.append(1 / scale, np.float64(1)))
     to_raw[-1, :-1] = -centre / scale
     # The sums of several BLAS threads could differ from machine to machine.
     with threadpool_limits(1):
