@@ -19,6 +19,6 @@ def require_extra(module: str, extra: str, feature: str) -> None:
     """Refuse `feature` unless `module`, which the extra `extra` installs, can be imported."""
     if find_spec(module) is None:
         raise MissingExtraError(
-            f"{feature} needs {module}; install it from the rfold_fast checkout with: "
+            f"{feature} needs the {extra} extra; install it from the rfold_fast checkout with: "
             f'pip install ".[{extra}]"'
         )

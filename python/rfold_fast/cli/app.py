@@ -47,7 +47,9 @@ def build_app(arguments: list[str]) -> typer.Typer:
 
     def add(group: typer.Typer, names: tuple[str, ...], asked: list[str], prefix: str) -> None:
         for name in [name for name in names if [name] == asked] or names:
-            group.command(name)(import_module(f"rfold_fast.cli.{prefix}{name}").command)
+            command = import_module(f"rfold_fast.cli.{prefix}{name}").command
+            # Left to itself, the list of commands cuts each summary off.
+            group.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(command)
 
     app = typer.Typer(
         callback=_overview,

@@ -21,7 +21,7 @@ _LARGEST = {"--lengths": 100_000, "--threads": MOST_THREADS}
 def command(
     inputs: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[INPUT]...", help="Your sequences. By default, random ones."),
+        typer.Argument(metavar="INPUT", help="Your sequences. By default, random ones."),
     ] = None,
     model: Annotated[
         list[str] | None,

@@ -37,7 +37,7 @@ def command(
     inputs: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[INPUT]...",
+            metavar="INPUT",
             help="Sequences to fold, or structure files or folders. By default, standard input.",
         ),
     ] = None,

@@ -10,17 +10,20 @@ MOST_THREADS = 4096
 
 Threads = Annotated[
     int | None,
-    typer.Option(min=1, max=MOST_THREADS, help="Threads to use. By default, every core allowed."),
+    typer.Option(
+        metavar="N", min=1, max=MOST_THREADS, help="Threads to use. By default, every core allowed."
+    ),
 ]
 Device = Annotated[str, typer.Option(metavar="cpu|cuda", help="Where to compute.")]
 RnaModel = Annotated[
     str, typer.Option(metavar="NAME|PATH", help="ensemble, refined, rfold, or a weights file.")
 ]
 Output = Annotated[
-    Path | None, typer.Option("-o", "--output", help="Write here instead of standard output.")
+    Path | None,
+    typer.Option("-o", "--output", metavar="FILE", help="Write here instead of standard output."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Seed = Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")]
+Seed = Annotated[int, typer.Option(metavar="N", min=0, help="Seed of the random numbers.")]
 SkipInvalid = Annotated[
     bool, typer.Option("--skip-invalid", help="Exit with 0 even if some records were left out.")
 ]
