@@ -98,6 +98,7 @@ PYBIND11_MODULE(_scan, module) {
   module.attr("DEPENDENCE") = int{kDependence};
   module.attr("HIDDEN") = kHidden;
   module.attr("FLANK") = ensemble::kContextReach;
+  module.attr("LONGEST_UNIT") = kLongestUnit;
   module.attr("SHORTEST_REPEAT") = kRepeatScore + 1;
   module.def("describe_windows", describe_windows);
   module.def("regress", regress_rows);

@@ -6,6 +6,7 @@ ENTROPY: int
 DEPENDENCE: int
 HIDDEN: int
 FLANK: int
+LONGEST_UNIT: int
 SHORTEST_REPEAT: int
 
 def describe_windows(

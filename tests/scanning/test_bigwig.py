@@ -1,4 +1,6 @@
 import io
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import numpy as np
@@ -8,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rfold_fast import InputError
-from rfold_fast.scanning.bigwig import BigWigWriter
+from rfold_fast.ragged import ranks
+from rfold_fast.scanning.bigwig import BigWigWriter, Track
 from rfold_fast.scanning.bigwig_reader import open_bigwig
 
 
@@ -19,9 +22,9 @@ def write(path, tracks, width=1, at_once=16_000):
         writer = BigWigWriter(file, io.BytesIO(), lengths, width)
         for name, values in tracks.items():
             known = np.flatnonzero(~np.isnan(values)).astype(np.int32)
-            for at in range(0, len(known), at_once):
-                part = known[at : at + at_once]
-                writer.add(name, part * width, width, values[part])
+            counts = np.diff([0, 0, *range(at_once, len(known), at_once), len(known)])
+            runs = [name] * len(counts), counts, np.full(len(counts), width)
+            writer.write(writer.encode(Track(*runs, known * width, values[known])))
         writer.finish()
     return str(path)
 
@@ -73,13 +76,18 @@ def test_zoom_levels_and_totals_summarise_the_values(tmp_path):
 
 
 def test_contigs_that_fill_three_levels_of_the_trees(tmp_path):
-    tracks = {f"t{number}": np.float32([number]) for number in range(256 * 256 + 3)}
-    with pyBigWig.open(write(tmp_path / "a.bw", tracks)) as file:
+    tracks = {f"t{number}": 1 for number in range(256 * 256 + 3)}
+    ones, values = np.ones(len(tracks), int), np.arange(len(tracks), dtype=np.float32)
+    with (tmp_path / "a.bw").open("wb") as file:
+        writer = BigWigWriter(file, io.BytesIO(), tracks, 1)
+        writer.write(writer.encode(Track([*tracks], ones, ones, 0 * ones, values)))
+        writer.finish()
+    with pyBigWig.open(str(tmp_path / "a.bw")) as file:
         assert len(file.chroms()) == len(tracks)
         for number in (0, 255, 256, 40_000, 65_535, 65_536, 65_538):
             assert list(file.values(f"t{number}", 0, 1)) == [number]
     with open_bigwig(tmp_path / "a.bw") as ours:
-        assert ours.lengths == dict.fromkeys(tracks, 1)
+        assert ours.lengths == tracks
         assert ours.binned("t65536", np.arange(2), "mean") == [65_536]
 
 
@@ -117,3 +125,19 @@ def test_a_truncated_file_is_named(tmp_path, kept):
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
     with pytest.raises(InputError, match=r"a\.bw is damaged"), open_bigwig(path) as file:
         file.binned("a", np.arange(9), "mean")
+
+
+def test_the_bytes_do_not_depend_on_the_thread():
+    counts = np.arange(1, 500)
+    values = np.random.default_rng(0).random(counts.sum(), np.float32).round(3)
+    lengths = {f"c{count}": count for count in counts}
+    track = Track([*lengths], counts, np.ones_like(counts), ranks(counts), values)
+    writer = BigWigWriter(io.BytesIO(), io.BytesIO(), lengths, 1)
+    together = threading.Barrier(100)
+
+    def encode(_):
+        together.wait()  # So that each has a stack of its own.
+        return hash(writer.encode(track).data)
+
+    with ThreadPoolExecutor(together.parties) as pool:
+        assert len(set(pool.map(encode, range(together.parties)))) == 1

@@ -11,7 +11,7 @@ import pytest
 
 from rfold_fast import InputError, RfoldError
 from rfold_fast.scanning import merge_scan, plan, write_scan
-from rfold_fast.scanning.folder import ScanFolder
+from rfold_fast.scanning.folder import FORMAT_VERSION, ScanFolder
 from rfold_fast.scanning.settings import Settings
 from tests.scanning.genomes import contents, hairpin, random_bases, write_fasta
 
@@ -159,7 +159,7 @@ def test_a_damaged_part_is_not_merged(small, tmp_path):
 
 
 def test_a_later_format_is_refused(small, tmp_path):
-    (tmp_path / "run.json").write_text(json.dumps({"format_version": 2}))
+    (tmp_path / "run.json").write_text(json.dumps({"format_version": FORMAT_VERSION + 1}))
     with pytest.raises(InputError, match="upgrade"):
         write_scan(small, tmp_path)
 

@@ -79,8 +79,7 @@ def test_a_pipe_can_be_read_twice(tmp_path):
     ("data", "message"),
     [
         (b">a x\nACGT\n>b\nAC\n>a y\nACGT\n", "two contigs are named 'a'"),
-        (b">a\nACGT\n>b\n>c\nACGT\n", "'b' has no sequence"),
-        (b">a\nACGT\n>b\n", "'b' has no sequence"),
+        (b">a\n>b\n", "no sequences"),
         (b">a\nACGT\nAC-T\n", "contig 'a': '-' at position 7"),
         (b">a\nAC#GT\n", "'#' at position 3"),
         (b">a\n1 AC1GT\n", "'1' at position 3"),
@@ -90,13 +89,19 @@ def test_a_pipe_can_be_read_twice(tmp_path):
         (CLEAN.encode("utf-16"), "UTF-16"),
         (gzip.compress(CLEAN.encode())[:-50], "cut short"),
     ],
-    ids=range(11),
+    ids=range(10),
 )
 def test_a_bad_genome_is_refused_before_any_work(tmp_path, data, message):
     (tmp_path / "a.fa").write_bytes(data)
     with pytest.raises(InputError, match=message):
         write_scan(tmp_path / "a.fa", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_empty_contigs_are_passed_over_with_a_notice(tmp_path, caplog):
+    (tmp_path / "a.fa").write_text(f">first\n\n{CLEAN}>last")
+    assert_reads(Genome(tmp_path / "a.fa"))
+    assert "no sequence: 'first', 'last'" in caplog.text
 
 
 def test_a_genome_that_changes_is_refused(tmp_path):

@@ -7,12 +7,14 @@ one thread however many fold. Here a block of values is one array that is compre
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import IO, Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import IO, NamedTuple
 
 import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
+
+from rfold_fast.ragged import Integers, owners, ranks
 
 Records = NDArray[np.void]
 
@@ -35,6 +37,29 @@ SUMMARY = np.dtype(
 _VALUES_IN_BLOCK, _SUMMARIES_IN_BLOCK, _ITEMS_IN_NODE = 4096, 512, 256
 _VALUES_IN_FINEST_ZOOM, _ZOOM_FACTOR, _MOST_ZOOMS = 256, 4, 10
 _AT_ONCE = 1 << 16
+_LEVEL = 3
+"""At levels 1 and 2, the bytes that ISA-L gives can vary between threads and between runs."""
+
+
+class Track(NamedTuple):
+    """Runs of finite values. The fields up to `widths` have an item for each run."""
+
+    contigs: Sequence[str]
+    counts: Integers
+    widths: Integers
+    """The bases that a value covers, from its start on."""
+    starts: Integers
+    values: NDArray[np.float32]
+
+
+class Encoded(NamedTuple):
+    """Blocks that can be written anywhere in a file."""
+
+    data: bytes
+    extents: Records
+    """Their entries for the index, without the offsets."""
+    largest: int
+    summaries: bytes = b""
 
 
 class BigWigWriter:
@@ -52,8 +77,6 @@ class BigWigWriter:
         longest = max(lengths.values())
         self._zooms = [zoom for zoom in zooms if zoom < longest]
         self._finest = zooms[0]
-        self._waiting: list[tuple[int, int, NDArray[np.int32], NDArray[np.float32]]] = []
-        self._waiting_values = 0
         self._blocks = bytearray()
         self._largest_block = SECTION.size
         self._totals_offset = HEADER.size + ZOOM_HEADER.size * len(self._zooms)
@@ -62,23 +85,23 @@ class BigWigWriter:
         self._data_offset = file.tell()
         file.write(bytes(8))
 
-    def add(
-        self, contig: str, starts: NDArray[np.int32], width: int, values: NDArray[np.float32]
-    ) -> None:
-        """Finite values, each for `width` bases from its start."""
-        number = self._ids[contig]
-        for first in range(0, len(values), _VALUES_IN_BLOCK):
-            part = slice(first, first + _VALUES_IN_BLOCK)
-            self._write_section(number, starts[part], width, values[part])
-        if len(values):
-            self._waiting.append((number, width, starts, values))
-            self._waiting_values += len(values)
-        if self._waiting_values >= _AT_ONCE:
-            self._summarise_waiting()
+    def encode(self, track: Track) -> Encoded:
+        """The slow part, which changes nothing here, and so can run on any thread."""
+        contigs = np.array([self._ids[name] for name in track.contigs])
+        sections, extents = _sections(track, contigs)
+        summaries = _summarised(track, contigs, self._finest).tobytes()
+        return _compressed(sections, extents)._replace(summaries=summaries)
+
+    def write(self, encoded: Encoded) -> None:
+        sizes = encoded.extents["size"]
+        encoded.extents["offset"] = sizes.cumsum() - sizes + np.uint64(self._file.tell())
+        self._blocks += encoded.extents.tobytes()
+        self._largest_block = max(self._largest_block, encoded.largest)
+        self._file.write(encoded.data)
+        self._scratch.write(encoded.summaries)
 
     def finish(self) -> None:
         file = self._file
-        self._summarise_waiting()
         sections = len(self._blocks) // BLOCK.itemsize
         index_offset = self._write_index()
         zoom_headers = b"".join(map(self._write_zoom, self._zooms))
@@ -90,48 +113,6 @@ class BigWigWriter:
         file.write(zoom_headers + _totals(self._summaries()))
         file.seek(self._data_offset)
         file.write(struct.pack("<Q", sections))
-
-    def _write_section(
-        self, contig: int, starts: NDArray[np.int32], width: int, values: NDArray[np.float32]
-    ) -> None:
-        start, end = int(starts[0]), int(starts[-1]) + width
-        items: NDArray[Any] = values.astype("<f4", copy=False)
-        kind, step = FIXED_STEP, width
-        if end - start != width * len(values):
-            kind, step = VARIABLE_STEP, 0
-            items = np.rec.fromarrays([starts, values], PLACED_VALUE)
-        header = SECTION.pack(contig, start, end, step, width, kind, len(values))
-        self._write_block(header + items.tobytes(), contig, start, contig, end)
-
-    def _write_block(self, data: bytes, *extent: int) -> None:
-        packed = isal_zlib.compress(data, 1)
-        self._blocks += struct.pack("<IIIIQQ", *extent, self._file.tell(), len(packed))
-        self._largest_block = max(self._largest_block, len(data))
-        self._file.write(packed)
-
-    def _summarise_waiting(self) -> None:
-        if not self._waiting:
-            return
-        contigs, widths, all_starts, all_values = zip(*self._waiting, strict=True)
-        self._waiting, self._waiting_values = [], 0
-        starts, values = np.concatenate(all_starts), np.concatenate(all_values)
-        additions = np.cumsum([0, *map(len, all_values[:-1])])
-        bins = starts // self._finest
-        firsts = np.union1d(additions, (bins[1:] != bins[:-1]).nonzero()[0] + 1)
-        ends = np.append(firsts[1:], len(values))
-        owners = additions.searchsorted(firsts, "right") - 1
-        width = np.take(widths, owners)
-        fields = [
-            np.take(contigs, owners),
-            starts[firsts],
-            starts[ends - 1] + width,
-            (ends - firsts) * width,
-            np.minimum.reduceat(values, firsts),
-            np.maximum.reduceat(values, firsts),
-            np.add.reduceat(values, firsts) * width,
-            np.add.reduceat(values * values, firsts) * width,
-        ]
-        self._scratch.write(np.rec.fromarrays(fields, SUMMARY).tobytes())
 
     def _summaries(self) -> Iterator[Records]:
         self._scratch.seek(0)
@@ -145,11 +126,11 @@ class BigWigWriter:
         for fine in self._summaries():
             coarse = _coarsened(fine, bases)
             count += len(coarse)
-            for first in range(0, len(coarse), _SUMMARIES_IN_BLOCK):
-                block = coarse[first : first + _SUMMARIES_IN_BLOCK]
-                contigs = block["contig"]
-                extent = contigs[0], block["start"][0], contigs[-1], block["end"][-1]
-                self._write_block(block.tobytes(), *extent)
+            firsts = np.arange(0, len(coarse), _SUMMARIES_IN_BLOCK)
+            first, last = coarse[firsts], coarse[np.append(firsts[1:], len(coarse)) - 1]
+            blocks = [block.tobytes() for block in np.split(coarse, firsts[1:])]
+            extents = first["contig"], first["start"], last["contig"], last["end"]
+            self.write(_compressed(blocks, extents))
         header = ZOOM_HEADER.pack(bases, 0, offset, self._write_index())
         file.seek(offset)
         file.write(struct.pack("<I", count))
@@ -184,6 +165,58 @@ class BigWigWriter:
 
         leaves = np.array(rows, [key, ("id", "<u4"), ("length", "<u4")])
         _write_tree(self._file, leaves, parents, node_size)
+
+
+def _sections(track: Track, contigs: Integers) -> tuple[list[bytes], Sequence[Integers]]:
+    """The blocks of values, and their extents."""
+    _, counts, widths, starts, values = track
+    sections = -(-counts // _VALUES_IN_BLOCK)
+    run, skipped = owners(sections), ranks(sections) * _VALUES_IN_BLOCK
+    firsts = (counts.cumsum() - counts)[run] + skipped
+    sizes = np.minimum(counts[run] - skipped, _VALUES_IN_BLOCK)
+    begins, ends = starts[firsts], starts[firsts + sizes - 1] + widths[run]
+    data, blocks = values.astype("<f4", copy=False).tobytes(), []
+    table = np.array([contigs[run], begins, ends, widths[run], firsts, sizes]).T.tolist()
+    for contig, begin, end, width, first, size in table:
+        if end - begin == width * size:
+            header = SECTION.pack(contig, begin, end, width, width, FIXED_STEP, size)
+            blocks.append(header + data[4 * first : 4 * (first + size)])
+        else:
+            items = np.empty(size, PLACED_VALUE)
+            items["start"], items["value"] = (each[first : first + size] for each in track[-2:])
+            header = SECTION.pack(contig, begin, end, 0, width, VARIABLE_STEP, size)
+            blocks.append(header + items.tobytes())
+    return blocks, (contigs[run], begins, contigs[run], ends)
+
+
+def _compressed(blocks: list[bytes], extents: Sequence[Integers]) -> Encoded:
+    packed = [isal_zlib.compress(block, _LEVEL) for block in blocks]
+    sizes = [len(block) for block in packed]
+    entries = np.rec.fromarrays([*extents, sizes, sizes], BLOCK)
+    return Encoded(b"".join(packed), entries, max(map(len, blocks), default=0))
+
+
+def _summarised(track: Track, contigs: Integers, bases: int) -> Records:
+    """A summary for each bin of so many bases, as far as it lies within one run."""
+    _, counts, widths, starts, values = track
+    if not len(values):
+        return np.empty(0, SUMMARY)
+    bins, run_ends = starts // bases, counts.cumsum()
+    is_first = np.append(True, bins[1:] != bins[:-1])
+    is_first[(run_ends - counts)[counts > 0]] = True
+    firsts = is_first.nonzero()[0]
+    ends, run = np.append(firsts[1:], len(values)), run_ends.searchsorted(firsts, "right")
+    fields = [
+        contigs[run],
+        starts[firsts],
+        starts[ends - 1] + widths[run],
+        (ends - firsts) * widths[run],
+        np.minimum.reduceat(values, firsts),
+        np.maximum.reduceat(values, firsts),
+        np.add.reduceat(values, firsts) * widths[run],
+        np.add.reduceat(values * values, firsts) * widths[run],
+    ]
+    return np.rec.fromarrays(fields, SUMMARY)
 
 
 def _write_tree(

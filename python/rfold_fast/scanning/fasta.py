@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, groupby
 from operator import itemgetter
 from pathlib import Path
+from typing import TypeVar
 
 from rfold_fast.alphabet import CODES, INVALID, check_bases
 from rfold_fast.errors import InputError
 from rfold_fast.io import read_sequences
 from rfold_fast.io.text import quoted, read_bytes
 
+Item = TypeVar("Item")
 Contig = tuple[str, Iterator[bytes]]
 """A name, and the codes in pieces, which can be read until the next contig is asked for."""
 
@@ -26,15 +28,25 @@ _LONGEST_HEADER = 1 << 22
 _INVISIBLE = (codecs.BOM_UTF8, "\N{NO-BREAK SPACE}".encode())
 
 
-def read_contigs(path: Path, where: str) -> Iterator[Contig]:
-    """The contigs of any file that `read_sequences` reads. Messages call the file `where`."""
-    blocks = read_bytes(path)
+def read_contigs(path: Path, where: str, check: Callable[[], None]) -> Iterator[Contig]:
+    """The contigs of any file that `read_sequences` reads.
+
+    Messages call the file `where`. `check` is called after each read, the last included.
+    """
+
+    def checked(items: Iterator[Item]) -> Iterator[Item]:
+        for item in items:
+            check()
+            yield item
+        check()
+
+    blocks = checked(read_bytes(path))
     first = next(blocks, b"")
     if b"\0" not in first and first.removeprefix(codecs.BOM_UTF8).lstrip()[:1] in b">;#":
         for (_, name), pieces in groupby(_pieces(chain([first], blocks), where), itemgetter(0)):
             yield name, _encoded((letters for _, letters in pieces), name, where)
     else:
-        for record in read_sequences(path):
+        for record in checked(read_sequences(path)):
             yield record.name.split()[0], iter([record.sequence.encode().translate(CODES)])
 
 

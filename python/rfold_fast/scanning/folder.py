@@ -23,7 +23,8 @@ from rfold_fast.scanning.outputs import Extras, file_names
 from rfold_fast.scanning.parts import is_whole
 from rfold_fast.scanning.settings import Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 differs only in the layout of its parts."""
 Run = dict[str, Any]
 """What `run.json` holds."""
 

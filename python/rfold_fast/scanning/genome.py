@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import logging
 import os
 import shutil
 import sys
@@ -32,7 +33,16 @@ class Genome:
         self._index = FastaIndex.beside(self._path, needed) if regions else None
         self.checksum = ""
         """SHA-256 of the genome as unwrapped FASTA of A, C, G, T and N, if all of it was read."""
-        self.lengths = self._index.lengths if self._index else self._survey()
+        lengths = self._index.lengths if self._index else self._survey()
+        self.lengths = {name: length for name, length in lengths.items() if length}
+        if not self.lengths:
+            raise InputError(f"{self.where} has no sequences")
+        if empty := [name for name, length in lengths.items() if not length]:
+            names = ", ".join(map(quoted, empty[:3]))
+            names += f" and {len(empty) - 3:,} more" * (len(empty) > 3)
+            logging.getLogger("rfold_fast").warning(
+                "%s: passing over contigs that have no sequence: %s", self.where, names
+            )
         for name, length in self.lengths.items():
             if length > _LONGEST_CONTIG:
                 raise InputError(
@@ -41,12 +51,11 @@ class Genome:
 
     def read(self, stretches: Iterable[tuple[str, int, int]]) -> Iterator[bytes]:
         """The codes of each (contig, start, end). They may overlap, but must be in file order."""
-        contigs = read_contigs(self._path, self.where)
+        contigs = read_contigs(self._path, self.where, self._check_unchanged)
         name, held, offset = None, bytearray(), 0
         for contig, start, end in stretches:
-            if self._current_revision() != self._revision:
-                raise InputError(f"{self.where} changed while it was being scanned")
             if self._index:
+                self._check_unchanged()
                 yield self._index.fetch(contig, start, end)
                 continue
             while name != contig:
@@ -61,22 +70,19 @@ class Genome:
     def _survey(self) -> dict[str, int]:
         lengths: dict[str, int] = {}
         digest = hashlib.sha256()
-        for name, pieces in read_contigs(self._path, self.where):
+        for name, pieces in read_contigs(self._path, self.where, self._check_unchanged):
             if name in lengths:
                 raise InputError(
                     f"{self.where}: two contigs are named {quoted(name)} "
                     "(a name ends at the first space)"
                 )
-            lengths[name] = 0
-            digest.update(f">{name}\n".encode())
-            for piece in pieces:
-                lengths[name] += len(piece)
+            length = 0
+            for piece in filter(None, pieces):
+                digest.update(b"" if length else f">{name}\n".encode())
                 digest.update(piece.translate(_LETTERS))
-            digest.update(b"\n")
-            if not lengths[name]:
-                raise InputError(f"{self.where}: the contig {quoted(name)} has no sequence")
-        if not lengths:
-            raise InputError(f"{self.where} has no sequences")
+                length += len(piece)
+            digest.update(b"\n" if length else b"")
+            lengths[name] = length
         self.checksum = digest.hexdigest()
         return lengths
 
@@ -90,6 +96,10 @@ class Genome:
             shutil.copyfileobj(pipe, self._copy)
         self._copy.flush()
         return Path(self._copy.name)
+
+    def _check_unchanged(self) -> None:
+        if self._current_revision() != self._revision:
+            raise InputError(f"{self.where} changed while it was being scanned")
 
     def _current_revision(self) -> tuple[int, int]:
         status = self._path.stat()

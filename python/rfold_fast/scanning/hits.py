@@ -8,8 +8,7 @@ from itertools import islice
 from rfold_fast.errors import InputError
 from rfold_fast.models.base import FoldOptions
 from rfold_fast.scanning.models import Models
-from rfold_fast.scanning.plan import GPU_CHUNKS
-from rfold_fast.scanning.results import Candidate, Folded, Hit, Stretch
+from rfold_fast.scanning.results import Candidate, Folded, Hit
 from rfold_fast.structure import Record, Structure
 
 _COMPLEMENT = str.maketrans("ACGU", "UGCA")
@@ -18,37 +17,28 @@ _LONGEST_FOR_ENSEMBLE, _LONGEST_FOR_NETWORK = 10_000, 1000
 
 
 def with_hits(
-    chunks: Iterable[Folded], models: Models, span: int, threads: int
-) -> Iterator[list[Stretch]]:
-    """Each chunk's stretches, with the hits that no later chunk can change."""
-    settled = _settled(chunks)
-    at_once = 1 if models.ensemble.device == "cpu" else GPU_CHUNKS
-    while group := [*islice(settled, at_once)]:
-        wanted = [each for _, ready in group for each in ready if each.is_wanted]
-        structures = _refolded(wanted, models, span, threads)
-        for stretches, ready in group:
-            if not ready:
-                yield stretches
-                continue
-            weaker = _reflections(ready)
-            hits = [
-                Hit(stretches[0].contig, *each[:6], each in weaker, next(structures))
-                for each in ready
-                if each.is_wanted
-            ]
-            yield [
-                stretch._replace(hits=tuple(hit for hit in hits if hit.strand == stretch.strand))
-                for stretch in stretches
-            ]
-
-
-def _settled(chunks: Iterable[Folded]) -> Iterator[tuple[list[Stretch], list[Candidate]]]:
+    batches: Iterable[Folded], models: Models, span: int, threads: int
+) -> Iterator[tuple[Folded, dict[int, list[Hit]]]]:
+    """Each batch, and by chunk the hits that no later chunk can change."""
     pending: list[Candidate] = []
-    for stretches, candidates, frontier in chunks:
-        pending = _joined(pending + candidates)
-        count = _count_settled(pending, frontier)
-        yield stretches, pending[:count]
-        pending = pending[count:]
+    for folded in batches:
+        found: dict[int, list[Candidate]] = {}
+        for number, candidate in folded.candidates:
+            found.setdefault(number, []).append(candidate)
+        wanted = []
+        for number, frontier in enumerate(folded.frontiers):
+            if pending or number in found:
+                pending = _joined(pending + found.get(number, []))
+                count = _count_settled(pending, frontier)
+                ready, pending = pending[:count], pending[count:]
+                weaker = _reflections(ready)
+                wanted += [(number, each, each in weaker) for each in ready if each.is_wanted]
+        structures = _refolded([each for _, each, _ in wanted], models, span, threads)
+        hits: dict[int, list[Hit]] = {}
+        for number, each, is_weaker in wanted:
+            hit = Hit(folded.contigs[number], *each[:6], is_weaker, next(structures))
+            hits.setdefault(number, []).append(hit)
+        yield folded, hits
 
 
 def _joined(candidates: list[Candidate]) -> list[Candidate]:

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rfold_fast._text import rows
 from rfold_fast.io.tables import table_cell
-from rfold_fast.scanning.bigwig import BigWigWriter
-from rfold_fast.scanning.results import Hit, Stretch, bins
+from rfold_fast.ragged import Integers, count_marked, ranks, slices
+from rfold_fast.scanning.background import Floats
+from rfold_fast.scanning.bigwig import BigWigWriter, Encoded, Track
+from rfold_fast.scanning.results import Folded, Hit, Stretch, bins
 from rfold_fast.scanning.settings import STRAND_NAMES, Settings
+from rfold_fast.scanning.workers import in_order
 
 HIT_COLUMNS = (
     "contig start end name zscore strand best_start best_end mirrored sequence structure".split()  # noqa: SIM905
@@ -71,6 +74,7 @@ class Outputs:
     ) -> None:
         self.hits = self.mirrored = 0
         self._step = settings.step
+        self._needs_stretches = extras.windows or settings.pairs
         self._tracks: dict[str, BigWigWriter] = {}
         self._texts: dict[str, TextIO] = {}
         for name in file_names(settings, extras):
@@ -85,44 +89,39 @@ class Outputs:
                 text.write(_HEADERS.get(name) or _HEADERS.get(kind, ""))
                 self._texts[name] = text
 
-    def add(self, strands: list[Stretch]) -> None:
-        for stretch in strands:
-            positions = np.arange(stretch.start, stretch.end, dtype=np.int32)
-            self._add_values("paired", stretch, positions, 1, stretch.paired)
-            self._add_values("accessibility", stretch, positions, 1, stretch.accessibility)
-            # The bin of the window that ends with the contig would overlap the one before.
-            on_grid = stretch.window_starts % self._step == 0
-            starts, width = bins(stretch.window_starts[on_grid], stretch.window, self._step)
-            self._add_values("zscore", stretch, starts, width, stretch.zscores[on_grid])
-            if arcs := self._texts.get(strand_file("pairs", stretch.strand, "bp")):
-                arcs.write(_helices(stretch))
-        if table := self._texts.get("windows.tsv"):
-            table.write(_window_rows(strands))
-        hits = [hit for stretch in strands for hit in stretch.hits]
-        for hit in sorted(hits, key=lambda hit: hit[:4]):
-            self._add_hit(hit)
+    def add(self, batches: Iterable[tuple[Folded, dict[int, list[Hit]]]], threads: int) -> None:
+        """Threads compress and format, so that this one only has to write."""
+        for tracks, texts, hits in in_order(self._encode, batches, threads):
+            for name, encoded in tracks.items():
+                self._tracks[name].write(encoded)
+            for name, pieces in texts.items():
+                self._texts[name].writelines(pieces)
+            for hit in hits:
+                self._add_hit(hit)
 
     def finish(self) -> None:
         for track in self._tracks.values():
             track.finish()
 
-    def _add_values(
-        self,
-        kind: str,
-        stretch: Stretch,
-        starts: NDArray[np.int32],
-        width: int,
-        values: NDArray[np.float32],
-    ) -> None:
-        if not len(values):
-            return
-        if (missing := np.isnan(values)).any():
-            starts, values = starts[~missing], values[~missing]
-        name = strand_file(kind, stretch.strand, "")
-        self._tracks[name + "bw"].add(stretch.contig, starts, width, values)
-        if text := self._texts.get(name + "bedgraph"):
-            template = f"%d\t%d\t{_NUMBER_FORMATS[kind]}"
-            text.write(_rows(stretch.contig, template, starts, starts + width, values))
+    def _encode(
+        self, batch: tuple[Folded, dict[int, list[Hit]]]
+    ) -> tuple[dict[str, Encoded], dict[str, list[str]], list[Hit]]:
+        folded, hits = batch
+        tracks, texts = {}, {}
+        for kind, strand, track in _tracks(folded, self._step):
+            name = strand_file(kind, strand, "")
+            tracks[name + "bw"] = self._tracks[name + "bw"].encode(track)
+            if name + "bedgraph" in self._texts:
+                texts[name + "bedgraph"] = [*_bedgraph(track, _NUMBER_FORMATS[kind])]
+        for strands in folded.stretches({}) if self._needs_stretches else ():
+            if "windows.tsv" in self._texts:
+                texts.setdefault("windows.tsv", []).append(_window_rows(strands))
+            for stretch in strands:
+                if len(stretch.pairs):
+                    name = strand_file("pairs", stretch.strand, "bp")
+                    texts.setdefault(name, []).append(_helices(stretch))
+        in_place = [hit for own in hits.values() for hit in sorted(own, key=lambda hit: hit[:4])]
+        return tracks, texts, in_place
 
     def _add_hit(self, hit: Hit) -> None:
         self.hits += 1
@@ -137,34 +136,52 @@ class Outputs:
         print(*row, sep="\t", file=self._texts["hits.tsv"])
 
 
+def _tracks(folded: Folded, step: int) -> Iterator[tuple[str, str, Track]]:
+    """Each with its kind and strand."""
+
+    def track(counts: Integers, widths: Integers, starts: Integers, values: Floats) -> Track:
+        if (missing := np.isnan(values)).any():
+            ends = counts.cumsum()
+            counts = counts - count_marked(missing, ends - counts, ends)
+            starts, values = starts[~missing], values[~missing]
+        return Track(folded.contigs, counts, widths, starts, values)
+
+    bases, windows = folded.base_counts, folded.window_counts
+    by_base = bases, np.ones_like(bases), ranks(bases, folded.starts)
+    centres, _ = bins(folded.window_starts, folded.window_sizes.repeat(windows), step)
+    by_window = windows, bins(folded.starts, folded.window_sizes, step)[1], centres
+    # The bin of the window that ends with the contig would overlap the one before.
+    on_grid = folded.window_starts % step == 0
+    for each in folded.strands:
+        yield "paired", each.strand, track(*by_base, each.paired)
+        if len(each.accessibility):
+            yield "accessibility", each.strand, track(*by_base, each.accessibility)
+        yield "zscore", each.strand, track(*by_window, np.where(on_grid, each.zscores, np.nan))
+
+
+def _bedgraph(track: Track, number_format: str) -> Iterator[str]:
+    for contig, width, own in zip(track.contigs, track.widths, slices(track.counts), strict=True):
+        starts = track.starts[own]
+        yield _rows(contig, f"%d\t%d\t{number_format}", starts, starts + width, track.values[own])
+
+
 def _rows(contig: str, template: str, *columns: NDArray[Any]) -> str:
-    line = f"{contig.replace('%', '%%')}\t{template}\n"
-    cells = chain.from_iterable(zip(*(column.tolist() for column in columns), strict=True))
-    return line * len(columns[0]) % tuple(cells)
+    return rows(f"{contig.replace('%', '%%')}\t{template}\n", *columns)
 
 
 def _window_rows(strands: list[Stretch]) -> str:
     """In order of position. A window without a z-score is left out."""
-    fields = [
-        (
-            each.window_starts,
-            [each.strand] * len(each.zscores),
-            each.zscores,
-            each.log_z,
-            each.repeats,
-        )
-        for each in strands
-    ]
-    starts, *rest = (np.stack(column, axis=1).ravel() for column in zip(*fields, strict=True))
-    known = ~np.isnan(rest[1])
-    columns = (column[known] for column in (starts, starts + strands[0].window, *rest))
-    return _rows(table_cell(strands[0].contig), "%d\t%d\t%s\t%.3f\t%.3f\t%d", *columns)
+    first, signs = strands[0], "".join(each.strand for each in strands).encode()
+    zscores = np.array([each.zscores for each in strands]).T
+    log_z = np.array([each.log_z for each in strands]).T
+    window, strand = known = (zscores == zscores).nonzero()
+    starts, sign = first.window_starts[window], np.frombuffer(signs, np.uint8)[strand]
+    columns = starts + first.window, sign, zscores[known], log_z[known], first.repeats[window]
+    return _rows(table_cell(first.contig), "%d\t%d\t%c\t%.3f\t%.3f\t%d", starts, *columns)
 
 
 def _helices(stretch: Stretch) -> str:
     """Stacked pairs of one colour share a line: the 1-based ends of both sides, and the colour."""
-    if not len(stretch.pairs):
-        return ""
     left, right = stretch.pairs.T + 1
     colors = np.digitize(stretch.pair_probabilities, np.array(ARC_PROBABILITIES[1:], np.float32))
     stacked = (np.diff(left) == 1) & (np.diff(right) == -1) & (np.diff(colors) == 0)

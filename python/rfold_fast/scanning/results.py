@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rfold_fast.ragged import Integers, slices
 from rfold_fast.structure import Structure
 
 
@@ -71,17 +73,62 @@ class Candidate(NamedTuple):
     """Whether it touches a region that was asked for."""
 
 
+class Values(NamedTuple):
+    """One strand's arrays of `Stretch`, joined over a batch's chunks."""
+
+    strand: str
+    paired: NDArray[np.float32]
+    accessibility: NDArray[np.float32]
+    log_z: NDArray[np.float32]
+    zscores: NDArray[np.float32]
+    pair_counts: Integers
+    """By chunk."""
+    pairs: NDArray[np.int32]
+    pair_probabilities: NDArray[np.float32]
+
+
 class Folded(NamedTuple):
-    """One chunk's results."""
+    """One batch's results. The fields up to `window_counts` have an item for each chunk."""
 
-    stretches: list[Stretch]
-    """One for each strand."""
-    candidates: list[Candidate]
-    frontier: int
-    """No later candidate of this contig starts before it."""
+    contigs: list[str]
+    frontiers: list[int]
+    """No later candidate of the contig starts before this."""
+    starts: Integers
+    base_counts: Integers
+    window_sizes: Integers
+    window_counts: Integers
+    window_starts: NDArray[np.int32]
+    repeats: NDArray[np.bool_]
+    strands: list[Values]
+    candidates: list[tuple[int, Candidate]]
+    """Each with its chunk's number."""
+
+    def stretches(self, hits: Mapping[int, Sequence[Hit]]) -> Iterator[list[Stretch]]:
+        """Each chunk's, one for each strand. `hits` are by chunk."""
+        places = zip(slices(self.base_counts), slices(self.window_counts), strict=True)
+        pairs = [slices(values.pair_counts) for values in self.strands]
+        for number, (bases, windows) in enumerate(places):
+            yield [
+                Stretch(
+                    self.contigs[number],
+                    values.strand,
+                    int(self.starts[number]),
+                    values.paired[bases],
+                    values.accessibility[bases],
+                    int(self.window_sizes[number]),
+                    self.window_starts[windows],
+                    values.log_z[windows],
+                    values.zscores[windows],
+                    self.repeats[windows],
+                    values.pairs[own[number]],
+                    values.pair_probabilities[own[number]],
+                    tuple(hit for hit in hits.get(number, ()) if hit.strand == values.strand),
+                )
+                for values, own in zip(self.strands, pairs, strict=True)
+            ]
 
 
-def bins(starts: NDArray[np.int32], window: int, step: int) -> tuple[NDArray[np.int32], int]:
-    """The starts and the width of the bins at the windows' centres."""
-    width = min(step, window)
+def bins(starts: Integers, window: Any, step: int) -> tuple[Integers, Any]:
+    """The starts and the width of the bins at the centres of windows of one size, or one each."""
+    width = np.minimum(step, window)
     return starts + (window - width) // 2, width

@@ -15,7 +15,7 @@ from rfold_fast.scanning.plan import Plan, threads_for
 from rfold_fast.scanning.results import Stretch
 from rfold_fast.scanning.scanner import Scanner
 from rfold_fast.scanning.settings import Settings
-from rfold_fast.scanning.workers import compute_chunks
+from rfold_fast.scanning.workers import compute_folded
 
 
 def scan(
@@ -64,11 +64,11 @@ def scan(
     def stretches() -> Iterator[Stretch]:
         scanner = make_scanner(models, settings, threads)
         batches = plan.read(range(len(plan.batches)))
-        with closing(compute_chunks(scanner, batches, threads, scheduler)) as parts:
-            chunks = (chunk for part in parts for chunk in part)
-            for strands in with_hits(chunks, models, settings.span, threads):
+        with closing(compute_folded(scanner, batches, threads, scheduler)) as results:
+            for folded, hits in with_hits(results, models, settings.span, threads):
                 yield from (
                     each
+                    for strands in folded.stretches(hits)
                     for each in strands
                     if len(each.paired) or len(each.window_starts) or each.hits
                 )

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from threading import Event
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from rfold_fast import __version__
 from rfold_fast.errors import RfoldError, require_extra
@@ -17,7 +17,11 @@ from rfold_fast.scanning.plan import Batch
 from rfold_fast.scanning.results import Folded
 from rfold_fast.scanning.scanner import Scanner
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
 _CONNECT_SECONDS = 20
+_LIGHT_THREADS = 6
 
 
 class _Pool(NamedTuple):
@@ -36,9 +40,9 @@ def compute_parts(
     return _in_order(_cluster(task, scheduler) if scheduler else _threads(task, threads), batches)
 
 
-def compute_chunks(
+def compute_folded(
     scanner: Scanner, batches: Iterable[Batch], threads: int, scheduler: str | None
-) -> Generator[list[Folded], None, None]:
+) -> Generator[Folded, None, None]:
     """Results that neither travel nor are kept need no packing."""
     if not scheduler:
         yield from _in_order(_threads(scanner.scan, threads), batches)
@@ -46,11 +50,18 @@ def compute_chunks(
     from rfold_fast.scanning.parts import unpack
 
     with closing(compute_parts(scanner, batches, threads, scheduler)) as parts:
-        yield from (unpack(part).chunks for part in parts)
+        yield from (unpack(part).folded for part in parts)
+
+
+def in_order(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Generator[Result, None, None]:
+    """`map` for the light steps around the folding, on a few threads."""
+    return _in_order(_threads(lambda item, *_: work(item), min(threads, _LIGHT_THREADS)), items)
 
 
 def _in_order(
-    opening: AbstractContextManager[_Pool], batches: Iterable[Batch]
+    opening: AbstractContextManager[_Pool], batches: Iterable[Any]
 ) -> Generator[Any, None, None]:
     with opening as pool:
         under_way: deque[Callable[[], Any]] = deque()

@@ -23,7 +23,7 @@ from rfold_fast.scanning.plan import Plan, chunk_size, size_of, threads_for
 from rfold_fast.scanning.results import Folded
 from rfold_fast.scanning.settings import Settings
 from rfold_fast.scanning.stream import make_scanner
-from rfold_fast.scanning.workers import compute_parts
+from rfold_fast.scanning.workers import compute_parts, in_order
 
 Progress = Callable[[int, int], None]
 """Told how many bases are done, and how many this call has to do in all."""
@@ -159,15 +159,14 @@ def _write_files(
     extras = Extras(*(chosen[name] for name in Extras._fields))
     isas = set()
 
-    def chunks() -> Iterator[Folded]:
-        for part in map(unpack, parts):
+    def batches() -> Iterator[Folded]:
+        for part in in_order(unpack, parts, threads):
             isas.add(part.isa)
-            yield from part.chunks
+            yield part.folded
 
     with target.drafts() as drafts, ExitStack() as stack:
         outputs = Outputs(stack, drafts, run["lengths"], settings, extras)
-        for strands in with_hits(chunks(), models, settings.span, threads):
-            outputs.add(strands)
+        outputs.add(with_hits(batches(), models, settings.span, threads), threads)
         outputs.finish()
         finished = {key: value for key, value in run.items() if key not in ("lengths", "sizes")} | {
             "instruction_sets": sorted(isas),

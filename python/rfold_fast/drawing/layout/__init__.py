@@ -14,7 +14,8 @@ import numpy as np
 from rfold_fast.brackets import Pair
 from rfold_fast.drawing.layout.relax import relax
 from rfold_fast.drawing.layout.spread import spread
-from rfold_fast.drawing.layout.tree import HALF_PAIR, Floats, Points, Shape, Tree, ranks
+from rfold_fast.drawing.layout.tree import HALF_PAIR, Floats, Points, Shape, Tree
+from rfold_fast.ragged import ranks
 
 _LONGEST_STRAIGHT_TAIL = 8
 _LONGEST_UPRIGHT = 200

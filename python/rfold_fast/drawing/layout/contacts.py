@@ -15,8 +15,8 @@ from rfold_fast.drawing.layout.tree import (
     Pose,
     Shape,
     Tree,
-    ranks,
 )
+from rfold_fast.ragged import ranks
 
 Entries = list[tuple[Indices, Indices, Floats]]
 """Rows, columns and values that add up to a sparse matrix."""

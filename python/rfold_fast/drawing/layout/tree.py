@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from rfold_fast.brackets import Pair
+from rfold_fast.ragged import ranks
 
 Floats = NDArray[np.float64]
 Points = NDArray[np.complex128]
@@ -117,8 +118,3 @@ class Tree:
         start = np.where(gaps.before, shape.angle[gaps.before], 0) + half_helix
         stop = np.where(gaps.after, shape.angle[gaps.after], 2 * np.pi) - half_helix
         return start, stop - start
-
-
-def ranks(counts: Indices) -> Indices:
-    """0 to count - 1 for each count, joined."""
-    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
