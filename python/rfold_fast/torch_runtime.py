@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from threading import RLock, get_ident
 from typing import TypeVar
 
 import torch
@@ -53,15 +55,54 @@ def plain_memory_errors(job: str) -> Iterator[None]:
         ) from None
 
 
+class _Setting:
+    """Torch's thread count is each thread's own, but a new thread copies the last one set."""
+
+    def __init__(self, forked: bool = False) -> None:
+        self.lock, self.forked = RLock(), forked
+        self.holders: list[int] = []
+        self.usual = 1
+        """What it was before the first of the threads in `holders` changed it."""
+
+
+_setting = _Setting()
+
+
+def _after_fork() -> None:
+    """OpenMP would wait for ever for the parent's threads."""
+    global _setting
+    _setting = _Setting(forked=True)
+    torch.set_num_threads(1)
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
 @contextmanager
 def torch_threads(threads: int | None) -> Iterator[None]:
-    """None leaves torch's own setting, which follows OMP_NUM_THREADS."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(thread_count(min(before, thread_count()) if threads is None else threads))
+    """None leaves torch's own setting, which follows OMP_NUM_THREADS. A fork gets one thread."""
+    setting, thread = _setting, get_ident()
+    wanted = thread_count(threads)
+    with setting.lock:
+        before = torch.get_num_threads()
+        if not setting.holders:
+            setting.usual = before
+        elif thread not in setting.holders:
+            before = setting.usual
+        setting.holders.append(thread)
     try:
+        count = min(before, wanted) if threads is None else wanted
+        torch.set_num_threads(1 if setting.forked else count)
         yield
     finally:
-        torch.set_num_threads(before)
+        with setting.lock:
+            setting.holders.remove(thread)
+            torch.set_num_threads(before)
+
+
+def _use_one_thread() -> None:
+    torch.get_num_threads()  # A thread's first call copies the setting, and would undo this one.
+    torch.set_num_threads(1)
 
 
 def map_on_own_threads(
@@ -75,6 +116,6 @@ def map_on_own_threads(
             return
         # Rounds bound the results held, and how long an interrupt waits.
         size = threads * _ITEMS_PER_ROUND
-        with ThreadPoolExecutor(threads) as pool:
+        with ThreadPoolExecutor(threads, initializer=_use_one_thread) as pool:
             for start in range(0, len(items), size):
                 yield from pool.map(work, items[start : start + size])
