@@ -116,7 +116,7 @@ def test_records_before_an_error_are_delivered(tmp_path):
     assert [next(records) for _ in RECORDS] == RECORDS
 
 
-@pytest.mark.parametrize("line", ["tRNA\tGGGAAACCC", "tRNA GGGAAACCCGGGAAACCC"])
+@pytest.mark.parametrize("line", ["tat\tGGGAAACCC", "tRNA GGGAAACCCGGGAAACCC"])
 def test_a_name_before_a_sequence_is_not_taken_for_bases(read, line):
     with pytest.raises(InputError, match="name"):
         read(line)
@@ -193,3 +193,17 @@ def test_the_bulk_path_agrees_with_the_line_by_line_one(lines, protein):
 
     blocks = [line + "\n" for line in lines]
     assert parse(["".join(blocks)]) == parse(blocks)
+
+
+def test_rows_of_a_name_and_a_sequence(tmp_path):
+    path, errors = tmp_path / "rows.txt", []
+    path.write_text("Name\tSequence\nmRNA\tGGGAAACCC\t\ngag\tGGGAAACCC\n5S a\tAC GU\n1\tAAA\n")
+    found = [record[:2] for record in read_sequences(path, on_error=errors.append)]
+    assert found == [("mRNA", "GGGAAACCC"), ("5S a", "ACGU"), ("seq4", "AAA")]
+    assert ["could be a name" in str(error) for error in errors] == [True]
+
+
+@pytest.mark.parametrize("line", ["5'-GGA CC-3'", "5′ GGACC 3′", "5'GGACC3'"])
+def test_the_labels_of_the_ends_are_passed_over(tmp_path, line):
+    (tmp_path / "a.fa").write_text(f"{line}\n>a\n{line}\n", "utf-8")
+    assert [record.sequence for record in read_sequences(tmp_path / "a.fa")] == ["GGACC"] * 2

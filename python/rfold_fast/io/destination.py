@@ -123,7 +123,7 @@ def output_folder(path: Source, *, inputs: Inputs = ()) -> Iterator[Callable[[st
             if (status.st_dev, status.st_ino) in read or not stat.S_ISREG(status.st_mode)
         )
         yield lambda name, suffix: drafts / names(name, suffix)
-        for draft in sorted(drafts.iterdir()):
+        for draft in list(drafts.iterdir()):
             draft.replace(folder / draft.name)
     finally:
         for draft in drafts.iterdir():

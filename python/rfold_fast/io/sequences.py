@@ -33,6 +33,7 @@ _BASES = bytes(byte for byte in range(128) if CODES[byte] != INVALID)
 _NOT_A_RESIDUE = re.compile("[^A-Za-z]")
 _STRUCTURE_LINE = re.compile(r"[.x]*[(|<\[{]|x*\.[.x]*$")
 _FIRST_MARK = re.compile(r"^[^\S\n]*([^\s;#])", re.MULTILINE)
+_BETWEEN_ENDS = re.compile(r"\s*5['′’][-–\s]*(.*?[A-Za-z])[-–\s]*3['′’]\s*", re.DOTALL)  # noqa: RUF001
 _POSITION = re.compile("[0-9]{1,12}")
 
 
@@ -50,9 +51,11 @@ def read_sequences(
 
 
 def without_numbers(line: str) -> str:
-    """A sequence line without its spaces and position numbers."""
+    """A sequence line without its spaces, its position numbers, and a 5′- and -3′ around it."""
     if line.isalpha():
         return line
+    if labelled := _BETWEEN_ENDS.fullmatch(line):
+        line = labelled[1]
     return "".join(word for word in line.split() if not word.isdigit())
 
 
@@ -167,8 +170,25 @@ class SequenceParser:
             entry.problem = entry.problem or self._about_structure(number)
         elif entry and entry.has_header:
             entry.letters.append(without_numbers(line))
+        elif len(cells := line.split("\t")) == 2 and not any(
+            map(str.isdigit, map(str.strip, cells))
+        ):
+            self._take_row(number, *map(str.strip, cells))
         else:
             self._take_headless(number, line)
+
+    def _take_row(self, number: int, name: str, letters: str) -> None:
+        """A name and a sequence, as from a spreadsheet or from `seqkit fx2tab`."""
+        if letters.lower() in ("seq", "sequence"):
+            return
+        entry = self._start(_Entry(number, name, False, [without_numbers(letters)]))
+        if name.isalpha() if self.protein else not name.upper().strip("ACGUTN"):
+            entry.problem = (
+                f"{quoted(name)} could be a name or part of the sequence; "
+                "put it on a '>' line of its own, or remove the tab"
+            )
+        if not self.constraints:
+            self._close()
 
     def _take_headless(self, number: int, line: str) -> None:
         """A line is a sequence of its own, unless its position number continues the last one."""

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import cast
 
 from rfold_fast.errors import InputError
 from rfold_fast.io.dot_bracket import read_dot_bracket
@@ -61,11 +62,14 @@ def structure_files(source: Source) -> list[Source]:
     """The files that `read_structures(source)` looks into, in order."""
     if os.fspath(source) == "-" or not stat.S_ISDIR(Path(source).stat().st_mode):
         return [source]
-    found: list[Path] = []
-    for folder, subfolders, names in os.walk(source):
+    found: list[tuple[list[str], str]] = []
+    for folder, subfolders, names in os.walk(Path(source)):
         subfolders[:] = [name for name in subfolders if name[0] not in "._"]
-        found += (Path(folder, name) for name in names if name[0] != ".")
-    return [path for path in sorted(found) if ending(path) in STRUCTURE_ENDINGS + _GENERAL_ENDINGS]
+        for name in names:
+            if name[0] != "." and ending(name) in STRUCTURE_ENDINGS + _GENERAL_ENDINGS:
+                path = f"{folder}{os.sep}{name}"
+                found.append((path.split(os.sep), path))  # noqa: PTH206 (Paths sort slowly)
+    return [Path(path) for _, path in sorted(found)]
 
 
 def sniff(blocks: Iterator[str], structures: bool = True) -> tuple[Reader | None, Iterator[str]]:
@@ -110,8 +114,8 @@ def _reader_for(head: str, structures: bool) -> Reader | None:
 
 
 def _read_folder(folder: Path, files: list[Source], on_error: OnError) -> Iterator[Structure]:
-    for path in map(Path, files):
-        subfolders = path.relative_to(folder).parts[:-1]
+    for path in cast(list[Path], files):
+        subfolders = path.parts[len(folder.parts) : -1]
         try:
             reader, blocks = sniff(read_blocks(path))
             if reader is None and ending(path) in _GENERAL_ENDINGS:

@@ -136,7 +136,7 @@ def read_bytes(source: Source) -> Iterator[bytes]:
                         break
                     data += more
                 yield data
-        except MemoryError:
+        except (MemoryError, ImportError):
             raise
         except Exception as error:  # Each decompressor has error types of its own.
             raise InputError(f"{label(source)} is cut short or damaged: {error}") from error

@@ -151,8 +151,11 @@ def _add_details(structure: Structure, details: dict[str, Any], options: FoldOpt
             from scipy.sparse import csr_array
 
             pairs = details["sparse"]
-            upper = csr_array((pairs["probability"], (pairs["i"], pairs["j"])), (length, length))
-            structure.probabilities = upper + upper.T
+            i, j = pairs["i"], pairs["j"]
+            # Both halves at once: SciPy's checks take longer than a short fold.
+            cells = np.concatenate([j, i]), np.concatenate([i, j])
+            values = np.concatenate([pairs["probability"]] * 2)
+            structure.probabilities = csr_array((values, cells), (length, length))
         else:
             structure.probabilities = details["dense"].reshape(length, length)
     if options.accessibility:
