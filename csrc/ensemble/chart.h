@@ -41,10 +41,27 @@ inline bool has_open_demand(const Problem& problem) {
                      [](const Evidence& base) { return base.is_open_demand(); });
 }
 
-// Rows are done in blocks. One power of two per block, on its last base, keeps values in range.
+// Rows are done in blocks. A power of two on a block's last base keeps values in range.
 inline constexpr int kBlock = 16;
 // Matrices are stored in panels of this many vectors across, which stay in registers.
-inline constexpr int kPanelVectors = 8;
+inline constexpr int kPanelVectors = 4;
+// From this span on the matrices outgrow the cache, so a tier of several blocks shares each pass
+// over them.
+inline constexpr int kTallSpan = 512, kTallTier = 128;
+
+// Threads share a tier's columns. With fewer for each, they spend their time starting and waiting.
+inline int threads_worth(int columns, int most) { return std::clamp(columns / 320, 1, most); }
+
+// The CPU takes mates in runs of this many, so it reads past the end of their lists.
+inline constexpr int kMatesAtOnce = 4;
+
+// The bytes that the CPU's kernels need at one instruction set.
+struct Footprint {
+  int vector;
+  std::size_t column;    // for each vector of columns
+  std::size_t row;       // for each row of a tier
+  std::size_t tile_row;  // and again for each thread
+};
 
 enum Matrix : int {
   kPaired,       // inside: i pairs with j
@@ -87,10 +104,10 @@ struct Chart : Problem {
   explicit Chart(const Problem& problem) : Problem(problem) {}
 
   const Weights<T>* weights;
-  int padded;                  // the length in whole blocks
-  int panel;                   // columns in a panel
-  int stride;                  // between rows of a panel
-  std::ptrdiff_t panel_cells;  // from a cell of a band to the same cell of the next panel
+  int padded;            // the length in whole blocks
+  int tier;              // the most rows that are done together
+  int stride;            // between rows of a panel
+  std::ptrdiff_t ahead;  // from a cell to one that the outside pass reaches soon after
   int threads = 1;
   const std::atomic<bool>* cancelled;
 
@@ -98,16 +115,16 @@ struct Chart : Problem {
   std::int32_t* mates[4];  // the positions that can pair with A, C, G and U
   T (*features)[kFeatures];
   T* scale;
-  T* skip;            // the scaled weight of leaving a base unpaired
-  T* suffix;          // the scaled partition function from a base to the end
-  T* prefix;          // its outside value
-  T (*near)[kBlock];  // exterior weights of the pairs within a block
-  T* paired;          // each base's probability of being paired
+  T* skip;    // the scaled weight of leaving a base unpaired
+  T* suffix;  // the scaled partition function from a base to the end
+  T* prefix;  // its outside value
+  T* near;    // exterior weights of the pairs within a tier
+  T* paired;  // each base's probability of being paired
   Best best;
   std::ptrdiff_t* column;  // where row 0 would hold each column
   T* matrix[kKeptMatrices];
-  void* columns;  // the kernels' state
-  int exponent;   // log2 of the product of the scales
+  std::byte *columns, *rows, *tile_rows;  // the kernels' state, as in Footprint
+  int exponent;                           // log2 of the product of the scales
 
   T& at(Matrix which, int i, int j) const {
     return matrix[which][column[j] + static_cast<std::ptrdiff_t>(i) * stride];
@@ -120,10 +137,11 @@ struct Chart : Problem {
   Evidence evidence_of(int base) const { return evidence ? evidence[base] : Evidence{}; }
 
   // Points the chart at `memory`, aligned to 64, and returns the bytes it needs. Null only counts.
-  std::size_t lay_out(std::byte* memory, int vector_bytes, std::size_t column_bytes) {
+  std::size_t lay_out(std::byte* memory, const Footprint& footprint) {
+    const int lanes = footprint.vector / sizeof(T), panel = kPanelVectors * lanes;
     padded = (length + kBlock - 1) / kBlock * kBlock;
-    panel = kPanelVectors * vector_bytes / sizeof(T);
-    stride = std::min(panel, padded);
+    tier = span < kTallSpan ? kBlock : kTallTier;
+    stride = panel;
     std::size_t used = 0;
     const auto take = [&]<class Item>(Item*& pointer, std::size_t count) {
       const std::size_t bytes = count * sizeof(Item);
@@ -134,38 +152,42 @@ struct Chart : Problem {
       used += (bytes + kRedZone + 63) / 64 * 64;
     };
     take(bases, padded + 1);
-    for (auto& positions : mates) take(positions, padded + 1);
+    for (auto& positions : mates) take(positions, padded + kMatesAtOnce);
     take(features, padded);
-    take(near, padded);
+    take(near, static_cast<std::size_t>(padded) * tier);
     for (T** values : {&scale, &skip, &suffix, &prefix, &paired}) take(*values, padded + kBlock);
     take(best.as_opener, padded);
     take(best.as_closer, padded);
     take(best.opener, padded);
     take(column, padded);
-    std::byte* state = nullptr;
-    take(state, column_bytes * (padded * sizeof(T) / vector_bytes));
-    columns = state;
+    take(columns, footprint.column * (padded / lanes));
+    take(rows, footprint.row * tier);
+    take(tile_rows, footprint.tile_row * tier * threads);
 
+    // Outside writes kMultiTwoOut over the rows of kMulti that it has left a tier behind.
+    const int lag = keep ? 0 : tier;
+    // Sums read two rows past a panel. An odd count also moves each panel to other cache sets.
+    constexpr int kSpareRows = 3;
     std::ptrdiff_t cells = 0;
     for (int first = 0; first < padded; first += panel) {
-      const int top = std::max(0, first - span), end = std::min(padded, first + panel);
+      const int top = std::max(0, first - span) & -tier;
+      const int end = std::min(padded, first + panel);
       for (int j = first; memory && j < end; ++j) {
         column[j] = cells + (j - first) - static_cast<std::ptrdiff_t>(top) * stride;
       }
-      cells += static_cast<std::ptrdiff_t>(end - top) * stride;
+      cells += static_cast<std::ptrdiff_t>(end - top + lag + kSpareRows) * stride;
     }
-    panel_cells = static_cast<std::ptrdiff_t>(span + panel) * stride;
-    // In a band, outside writes over the panels of kMulti that it has left behind, which are
-    // still in cache.
-    const std::ptrdiff_t lag = (span / panel + 2) * panel_cells;
-    const bool reuse = !keep && lag < cells;
+    const bool is_band = tier == kBlock && span < length / 2;
+    ahead = stride * (is_band ? panel + lag + kSpareRows - (-span & -tier) : kBlock / 2);
     // The spare cells keep equal cells of different matrices out of one cache set.
-    for (int which = 0; which < (keep ? kKeptMatrices : kPlainMatrices); ++which) {
-      if (reuse && which == kMulti) continue;
-      take(matrix[which], cells + 11 * kBlock + (reuse && which == kMultiTwoOut ? lag : 0));
+    for (int which = 0; which < (keep ? kKeptMatrices : kMultiTwoOut); ++which) {
+      take(matrix[which], cells + 11 * kBlock);
     }
-    if (reuse && memory) matrix[kMulti] = matrix[kMultiTwoOut] + lag;
-    if (!keep) matrix[kProbability] = matrix[kPaired];
+    if (memory && !keep) {
+      matrix[kMultiTwoOut] = matrix[kMulti];
+      matrix[kMulti] += lag * stride;
+      matrix[kProbability] = matrix[kPaired];
+    }
     return used;
   }
 };

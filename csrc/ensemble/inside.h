@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cmath>
-#include <limits>
+#include <vector>
 
 #include "ensemble/products.h"
 #include "ensemble/row.h"
@@ -14,84 +14,153 @@ class Inside {
  public:
   Inside(Chart<T>& chart, bool rescale) : chart_(chart), rescale_(rescale) {}
 
+  // False if values left T's range, or the fold was cancelled.
   bool run() {
+    const FlushDenormals flush;
     chart_.suffix[chart_.padded] = 1;
-    if (rescale_) chart_.exponent = 0;
-    for_each_tile<kRight>(chart_, [&](Tile tile, Progress& progress) { fill(tile, progress); });
-    return in_range_ && is_safe(chart_.suffix[0]);
+    if (rescale_) return fill_and_scale();
+    for (int end = chart_.padded; end > 0; end = (end - 1) & -chart_.tier) {
+      if (!fill({(end - 1) & -chart_.tier, end})) return false;
+    }
+    return is_safe(chart_.suffix[0]);
   }
 
  private:
-  struct PairCarry {
-    Delay<T, kRight> stack, bulge_left, bulge_right, mismatch, multi;
-  };
+  using PairCarry = typename Carries<T, kRight>::Pairs;
 
-  void fill(Tile tile, Progress& progress) {
-    // The branch ends that every row has, and whose next rows are in finished blocks.
-    Range far{tile.block + kBlock - 1 + kMinSpan, tile.panel - kMinSpan};
-    if (far.to - far.from < kLeastFar) far = {};
-    PanelSums<T> splits[kBlock];
-    clear<T>(splits);
-    for (int from = far.from, to; from < far.to; from = to) {
-      to = std::min(far.to, (from & -kFarStep) + kFarStep);
-      if (!progress.await(tile.index - (tile.panel - to) / kPanel<T>)) return;
-      add_to_tile<T>(Splits<T>{chart_}, tile, {from, to}, splits);
-    }
-    if (!progress.await(tile.index)) return;
-    if (tile.before == 0) start_block(tile.block);
-    for (int i = std::min(tile.block + kBlock, chart_.length) - 1; i >= tile.block; --i) {
-      const Strip strip = strip_of(chart_, i, tile.panel);
-      // The rows above read this one from their own first vector on.
-      const int blank = std::min(strip.count ? strip.first - tile.panel : kPanel<T>, chart_.stride);
-      for (int j = 0; i + kMinSpan > tile.panel && j < blank; j += kLanes<T>) {
-        store(&chart_.at(kMulti, i, tile.panel) + j, Vec<T>{});
+  // A block's scale brings the suffix after it back to about 1. Of blocks that are filled together
+  // only the last knows its suffix, so the others expect the recent growth to go on. Where that
+  // proves wrong, as in a long helix, the rows are filled again, fewer at a time.
+  bool fill_and_scale() {
+    const T* suffix = chart_.suffix;
+    std::vector<Column<T>> saved;
+    double growth = 0;  // in bits a block
+    chart_.exponent = 0;
+    for (int end = chart_.padded, height = kBlock; end > 0;) {
+      const Range rows{(end - 1) & -height, end};
+      const int blocks = (end - rows.from) / kBlock, known = exponent_for(suffix[end]);
+      const int expected = blocks > 1 ? -std::lround(growth) : 0;
+      std::fill(chart_.scale + rows.from, chart_.scale + end, T{1});
+      for (int last = rows.from + kBlock - 1; last < end; last += kBlock) {
+        chart_.scale[last] = std::scalbn(T{1}, last == end - 1 ? known : expected);
       }
-      if (strip.count == 0) continue;
-      prefetch<kPaired, kBranches, kMulti>(chart_, i - kRowsAhead, strip);
-      Vec<T> interior[kPanelVectors];
-      Vec<T>* row_splits = splits[i - tile.block] + (strip.first - tile.panel) / kLanes<T>;
-      sum_interior(i, strip, interior);
-      fill_pairs(i, strip, interior);
-      fill_trails(i, strip);
-      add_to_row<T>(Splits<T>{chart_}, i, strip, far, row_splits);
-      fill_multi(i, strip, row_splits);
+      Column<T>* columns = &column_at(chart_, end);
+      if (blocks > 1) {
+        saved.assign(columns, &column_at(chart_, chart_.last_partner(end - 1) | (kBlock - 1)) + 1);
+      }
+      if (!fill(rows)) return false;
+      const auto is_near_one = [](T value) { return value > T{1e-6} && value < T{1e9}; };
+      if (blocks > 1 && !std::all_of(suffix + rows.from, suffix + end, is_near_one)) {
+        std::copy(saved.begin(), saved.end(), columns);
+        height = std::bit_ceil<unsigned>(end - rows.from) / 2;
+        continue;
+      }
+      if (!is_safe(suffix[rows.from])) return false;
+      chart_.exponent += known + (blocks - 1) * expected;
+      if (chart_.tier > kBlock) {
+        const int bits = std::ilogb(suffix[rows.from]) - (blocks - 1) * expected;
+        const int remembered = std::min(8, (chart_.padded - end) / kBlock);
+        growth = (bits + remembered * growth) / (blocks + remembered);
+        if (height < chart_.tier && is_near_one(suffix[rows.from] * suffix[rows.from])) height *= 2;
+      }
+      end = rows.from;
     }
-    if (tile.after == 0) finish_block(tile.block);
+    return true;
   }
 
-  void start_block(int block) {
-    const int end = block + kBlock;
-    if (rescale_) {
-      const int exponent = exponent_for(chart_.suffix[end]);
-      in_range_ &= is_safe(chart_.suffix[end]);
-      std::fill(chart_.scale + block, chart_.scale + end, T{1});
-      chart_.scale[end - 1] = std::scalbn(T{1}, exponent);
-      chart_.exponent += exponent;
+  // False if the fold was cancelled.
+  bool fill(Range rows) {
+    start(rows);
+    const auto pass = [&](Tile tile, Progress& progress) { fill(tile, progress); };
+    if (!for_each_tile<kRight>(chart_, rows, pass)) return false;
+    for (int block = rows.to - kBlock; block >= rows.from; block -= kBlock) {
+      finish_block(block, rows.to);
     }
-    std::copy(chart_.scale + block, chart_.scale + end, chart_.skip + block);
-    for (int t = block; chart_.evidence && t < std::min(end, chart_.length); ++t) {
+    return true;
+  }
+
+  // Each sum is taken for as many rows at once as have what it needs: the branch must end before
+  // the panel, and the rest must start in a finished row.
+  void fill(Tile tile, Progress& progress) {
+    const TileRows<T> sums(chart_, tile);
+    const Splits<T> splits{chart_};
+    const auto ends_after = [&](int end) { return std::min(end - 1 + kMinSpan, tile.panel); };
+    const int far = ends_after(tile.rows.to);
+    for (int from = far, to; from < tile.panel; from = to) {
+      // Only the last panel has to wait for the last tile.
+      const int last =
+          chart_.threads > 1 && from < tile.panel - kPanel<T> ? tile.panel - kPanel<T> : tile.panel;
+      to = std::min(last, (from & -kPanel<T>)+kFarStep);
+      if (!progress.await(tile.index - (tile.panel - to) / kPanel<T>)) return;
+      add_to_tile<T>(splits, tile.rows, tile.panel, {from, to}, sums);
+    }
+    if (!progress.await(tile.index)) return;
+    for (int end = tile.rows.to; end > tile.rows.from; end = (end - 1) & -kBlock) {
+      const Range block{(end - 1) & -kBlock, end};
+      add_to_tile<T>(splits, block, tile.panel, {ends_after(end), far}, sums);
+      for (int i = end - 1; i >= block.from; --i)
+        fill_row(i, tile.panel, ends_after(end), sums[i].splits);
+    }
+  }
+
+  // `splits` has the branches that end from `done` up to the panel.
+  RFOLD_INLINE void fill_row(int i, int panel, int done, Vec<T>* splits) {
+    const Strip strip = strip_of(chart_, i, panel);
+    const int end = std::min(panel + kPanel<T>, chart_.padded);
+    // Sums over several rows read each as far as the longest.
+    for (int j = panel; j < std::min(strip.first, end); j += kLanes<T>)
+      store(cell_at(chart_, kMulti, i, j), Vec<T>{});
+    blank_after(chart_, kMulti, i, strip, std::min(end, (i | (chart_.tier - 1)) + chart_.span + 1));
+    blank_after(chart_, kBranches, i, strip, end);
+    if (strip.count == 0) return;
+    prefetch<kPaired, kBranches, kMulti>(chart_, i, strip, -1);
+    Vec<T> interior[kPanelVectors];
+    splits += (strip.first - panel) / kLanes<T>;
+    add_to_row<T>(Splits<T>{chart_}, i, strip, Positions{i + kMinSpan, done}, splits);
+    sum_interior(i, strip, interior);
+    fill_pairs(i, strip, interior);
+    fill_trails(i, strip);
+    add_to_row<T>(Splits<T>{chart_}, i, strip,
+                  mates_of(chart_, i, {std::max(panel, i + kMinSpan), strip.last - kMinSpan}),
+                  splits);
+    fill_multi(i, strip, splits);
+  }
+
+  void start(Range rows) {
+    const auto [first, end] = rows;
+    std::copy(chart_.scale + first, chart_.scale + end, chart_.skip + first);
+    for (int t = first; chart_.evidence && t < std::min(end, chart_.length); ++t) {
       chart_.skip[t] *= chart_.evidence[t].unpaired;
     }
-    set_up_columns(chart_, block);
-    for (int j = block; j < end; j += kLanes<T>) {
+    for (int j = first; j < end; j += kLanes<T>) {
+      set_up_column(chart_, j);
       Column<T>& column = column_at(chart_, j);
       column.inside = Pending<T, kRight>{};
       column.inside.trail.set(column.skip * chart_.weights->loose_base);
     }
-    std::memset(chart_.near[block], 0, sizeof(T) * kBlock * kBlock);
-    for (Vec<T>& sum : exterior_) sum = Vec<T>{};
+    // A branch that ends with a panel has nothing after it there.
+    for (int after = (first & -kPanel<T>)+kPanel<T>; after <= end; after += kPanel<T>) {
+      for (int j = after - kPanel<T>; j < after; j += kLanes<T>)
+        store(cell_at(chart_, kMulti, after, j), Vec<T>{});
+    }
+    std::fill_n(chart_.near + std::ptrdiff_t{first} * chart_.tier, (end - first) * chart_.tier,
+                T{0});
+    for (int i = first; i < end; ++i) carries_of<kRight>(chart_, i).exterior = Vec<T>{};
   }
 
-  // The exterior loop: the rows have summed their pairs that leave the block.
-  void finish_block(int block) {
+  // The exterior loop: the rows have summed their pairs that close from `end` on.
+  void finish_block(int block, int end) {
     T suffix[kBlock + 1];
     suffix[kBlock] = chart_.suffix[block + kBlock];
     unroll<kBlock>([&](auto step) RFOLD_LAMBDA {
       constexpr int row = kBlock - 1 - step;
-      T sum = reduce_sum(exterior_[row]);
-      for (int j = kBlock - 1; j >= row + kMinSpan; --j) {
-        sum += chart_.near[block + row][j] * suffix[j + 1];
+      const T* near = near_row(chart_, block + row);
+      Vec<T> beyond = carries_of<kRight>(chart_, block + row).exterior;
+      for (int j = block + kBlock; j < end; j += kLanes<T>) {
+        beyond += load(near + j) * column_at(chart_, j).suffix;
       }
+      T sum = reduce_sum(beyond);
+      for (int j = kBlock - 1; j >= row + kMinSpan; --j) sum += near[block + j] * suffix[j + 1];
       chart_.suffix[block + row] = suffix[row] = sum + chart_.skip[block + row] * suffix[row + 1];
     });
     for (int j = 0; j < kBlock; j += kLanes<T>) {
@@ -103,23 +172,25 @@ class Inside {
   RFOLD_INLINE void sum_interior(int i, Strip strip, Vec<T>* sums) {
     const Weights<T>& weights = *chart_.weights;
     const T skip = chart_.skip[i];
-    sweep<kRight>(
-        chart_, i, strip, interior_, [&](auto& carry, Column<T>& column, int, int v) RFOLD_LAMBDA {
-          Pending<T, kRight>& below = column.inside;
-          sums[v] = carry(weights, below.interior, column.skip, below.one * weights.open_ended);
-          age_rows<T>(below.interior, skip);
-        });
+    sweep<kRight>(chart_, i, strip, carries_of<kRight>(chart_, i).interior,
+                  [&](auto& carry, Column<T>& column, int, int v) RFOLD_LAMBDA {
+                    Pending<T, kRight>& below = column.inside;
+                    sums[v] =
+                        carry(weights, below.interior, column.skip, below.one * weights.open_ended);
+                    age_rows<T>(below.interior, skip);
+                  });
   }
 
   RFOLD_INLINE void fill_pairs(int i, Strip strip, const Vec<T>* interior) {
     const Row<T> row(chart_, i, strip.first);
     const RowSkips<T> skips(chart_.skip + i);
-    const int block = i & -kBlock;
-    T* paired_row = &chart_.at(kPaired, i, strip.first);
-    T* branch_row = &chart_.at(kBranches, i, strip.first);
-    T* near_row = chart_.near[i];
-    Vec<T> exterior_sum = exterior_[i - block];
-    sweep<kRight>(chart_, i, strip, pairs_,
+    const int last_near = i | (chart_.tier - 1);
+    Carries<T, kRight>& carries = carries_of<kRight>(chart_, i);
+    T* paired_row = cell_at(chart_, kPaired, i, strip.first);
+    T* branch_row = cell_at(chart_, kBranches, i, strip.first);
+    T* near = near_row(chart_, i);
+    Vec<T> exterior_sum = carries.exterior;
+    sweep<kRight>(chart_, i, strip, carries.pairs,
                   [&](PairCarry& carry, Column<T>& column, int j, int v) RFOLD_LAMBDA {
                     Pending<T, kRight>& below = column.inside;
                     const Vec<T> next = carry.stack(below.pair[0]),
@@ -132,51 +203,46 @@ class Inside {
                                             interior[v]};
                     const InsideCell<T> cell = inside_cell<T>(row, skips, column, j, inner, below);
                     exterior_sum += cell.exterior * column.suffix;
-                    if (j < block + kBlock) store(near_row + (j - block), cell.exterior);
+                    if (j <= last_near) store(near + j, cell.exterior);
                     store(paired_row + v * kLanes<T>, cell.paired);
                     store(branch_row + v * kLanes<T>, cell.branch);
                     if constexpr (keep) {
-                      store(&chart_.at(kHairpinLoop, i, j), cell.hairpin);
-                      store(&chart_.at(kInner, i, j), below.interior[0]);
+                      store(cell_at(chart_, kHairpinLoop, i, j), cell.hairpin);
+                      store(cell_at(chart_, kInner, i, j), below.interior[0]);
                     }
                   });
-    exterior_[i - block] = exterior_sum;
+    carries.exterior = exterior_sum;
   }
 
   RFOLD_INLINE void fill_trails(int i, Strip strip) {
     const T loose = chart_.skip[i] * chart_.weights->loose_base;
-    const T* branch_row = &chart_.at(kBranches, i, strip.first);
-    sweep<kRight>(chart_, i, strip, trails_,
+    const T* branch_row = cell_at(chart_, kBranches, i, strip.first);
+    sweep<kRight>(chart_, i, strip, carries_of<kRight>(chart_, i).trail,
                   [&](Vec<T>& carry, Column<T>& column, int j, int v) RFOLD_LAMBDA {
                     const Vec<T> trail =
                         column.inside.trail(load(branch_row + v * kLanes<T>), carry);
                     column.inside.one = column.inside.one * loose + trail;
-                    if constexpr (keep) store(&chart_.at(kTrail, i, j), trail);
+                    if constexpr (keep) store(cell_at(chart_, kTrail, i, j), trail);
                   });
   }
 
   RFOLD_INLINE void fill_multi(int i, Strip strip, const Vec<T>* splits) {
     const T loose = chart_.skip[i] * chart_.weights->loose_base;
-    T* multi = &chart_.at(kMulti, i, strip.first);
+    T* multi = cell_at(chart_, kMulti, i, strip.first);
     Column<T>* columns = &column_at(chart_, strip.first);
     for (int v = 0; v < strip.count; ++v) {
       Pending<T, kRight>& state = columns[v].inside;
       state.two = state.two * loose + splits[v];
       store(multi + v * kLanes<T>, state.one + state.two);
       if constexpr (keep) {
-        store(&chart_.at(kMultiOne, i, strip.first) + v * kLanes<T>, state.one);
-        store(&chart_.at(kMultiTwo, i, strip.first) + v * kLanes<T>, state.two);
+        store(cell_at(chart_, kMultiOne, i, strip.first) + v * kLanes<T>, state.one);
+        store(cell_at(chart_, kMultiTwo, i, strip.first) + v * kLanes<T>, state.two);
       }
     }
   }
 
   Chart<T>& chart_;
   const bool rescale_;
-  bool in_range_ = true;
-  // What each row of the block takes from one panel into the next.
-  InteriorSum<T, kRight> interior_[kBlock];
-  PairCarry pairs_[kBlock];
-  Vec<T> trails_[kBlock], exterior_[kBlock];
 };
 
 }  // namespace rfold::RFOLD_LEVEL

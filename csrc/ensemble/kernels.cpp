@@ -9,12 +9,13 @@ namespace rfold::RFOLD_LEVEL {
 template <class T>
 const Kernels<T>& ensemble_kernels() {
   static constexpr Kernels<T> kernels{
-      kVectorBytes,
-      sizeof(Column<T>),
+      footprint<T>(),
       [](Chart<T>& chart) {
         std::int32_t rank[4] = {};
         encode_bases(chart, {0, chart.length}, rank);
         encode_end(chart, rank);
+        for (int code = 0; code < 4; ++code)
+          std::fill_n(chart.mates[code] + rank[code], kMatesAtOnce, chart.padded);
       },
       [](Chart<T>& chart, bool rescale) {
         return chart.keep ? Inside<T, true>(chart, rescale).run()

@@ -9,8 +9,7 @@ namespace ensemble {
 
 template <class T>
 struct Kernels {
-  int vector_bytes;
-  std::size_t column_bytes;
+  Footprint footprint;
   void (*encode)(Chart<T>&);
   // Both return false if values left T's range. `rescale` chooses new scales.
   bool (*inside)(Chart<T>&, bool rescale);

@@ -112,19 +112,34 @@ struct Choices<float> {
 };
 #endif
 
-// The sums of the lanes of `count` vectors, in the first `count` lanes of one.
-template <int count, class V>
-RFOLD_INLINE V sum_each(const V* vectors) {
-  constexpr int lanes = sizeof(V) / sizeof(vectors[0][0]);
-  if constexpr (count == 1) {
-    return vectors[0];
-  } else {
-    const V a = sum_each<count / 2>(vectors), b = sum_each<count / 2>(vectors + count / 2);
-    return [&]<int... lane>(std::integer_sequence<int, lane...>) {
-      return __builtin_shufflevector(a, b, (2 * lane)...) +
-             __builtin_shufflevector(a, b, (2 * lane + 1)...);
-    }(std::make_integer_sequence<int, lanes>{});
+// The sums of neighbouring runs of `run` lanes, within each `group` of lanes: first a's, then b's.
+template <int run, int group, class V>
+RFOLD_INLINE V add_neighbours(V a, V b) {
+  constexpr int lanes = sizeof(V) / sizeof(a[0]);
+  constexpr auto source = [](int lane) {
+    const int at = lane % group, half = at % (group / 2);
+    return at / (group / 2) * lanes + lane / group * group + half / run * 2 * run + half % run;
+  };
+  return [&]<int... lane>(std::integer_sequence<int, lane...>) {
+    return __builtin_shufflevector(a, b, source(lane)...) +
+           __builtin_shufflevector(a, b, (source(lane) + run)...);
+  }(std::make_integer_sequence<int, lanes>{});
+}
+
+// The lanes in 16 bytes, within which shuffles are cheapest.
+template <class T>
+inline constexpr int kQuad = 16 / sizeof(T);
+
+// The sums of the lanes of each vector, in the first lanes of one.
+template <class T>
+RFOLD_INLINE Vec<T> sum_each(const Vec<T>* vectors) {
+  Vec<T> sums = add_neighbours<1, kQuad<T>>(vectors[0], vectors[1]);
+  if constexpr (kQuad<T> == 4) {
+    sums = add_neighbours<1, 4>(sums, add_neighbours<1, 4>(vectors[2], vectors[3]));
   }
+  if constexpr (kVectorBytes >= 32) sums = add_neighbours<kQuad<T>, kLanes<T>>(sums, sums);
+  if constexpr (kVectorBytes == 64) sums = add_neighbours<kQuad<T>, kLanes<T>>(sums, sums);
+  return sums;
 }
 
 }  // namespace rfold::RFOLD_LEVEL

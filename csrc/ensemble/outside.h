@@ -11,6 +11,7 @@ class Outside {
   explicit Outside(Chart<T>& chart) : chart_(chart) {}
 
   bool run() {
+    const FlushDenormals flush;
     chart_.prefix[0] = 1 / chart_.suffix[0];
     chart_.skip[chart_.padded] = 0;
     for (int j = 0; j < chart_.padded; j += kLanes<T>) {
@@ -18,76 +19,90 @@ class Outside {
       column.outside = Pending<T, kLeft>{};
       column.outside.trail.set(load(chart_.skip + j + 1) * chart_.weights->loose_base);
     }
-    for_each_tile<kLeft>(chart_, [&](Tile tile, Progress& progress) { fill(tile, progress); });
+    for (int top = 0; top < chart_.padded; top += chart_.tier) {
+      const Range rows{top, std::min(top + chart_.tier, chart_.padded)};
+      for (int block = top; block < rows.to; block += kBlock) start_block(block, top);
+      const auto pass = [&](Tile tile, Progress& progress) { fill(tile, progress); };
+      if (!for_each_tile<kLeft>(chart_, rows, pass)) return false;
+    }
     // An inside value that mattered and underflowed has an outside value near the top of the range.
     return reduce_sum(total_) < kSafeRange<T>;
   }
 
  private:
-  struct PairCarry {
-    Delay<T, kLeft> stack, bulge_left, bulge_right, mismatch, multi, open_ended;
-  };
+  using PairCarry = typename Carries<T, kLeft>::Pairs;
 
   void fill(Tile tile, Progress& progress) {
-    PanelSums<T> multi[kBlock], branches[kBlock];
-    clear<T>(multi);
-    clear<T>(branches);
-    // The earlier rows that reach every row of the tile.
-    const int deepest = std::max(tile.panel, tile.block + kBlock - 1 + kMinSpan);
-    Range rows{std::max(0, deepest - chart_.span), tile.block - kMinSpan};
-    if (rows.to - rows.from < kLeastFar) rows = {};
-    if (!progress.await(tile.index - tile.before)) return;
-    for (int from = rows.from; from < rows.to; from += kFarStep) {
-      add_to_tile<T>(SplitsBefore<T>{chart_}, tile, {from, std::min(from + kFarStep, rows.to)},
-                     multi);
+    const TileRows<T> sums(chart_, tile);
+    const SplitsBefore<T> before{chart_};
+    const int highest = std::max(0, tile.panel - chart_.span);  // the first row to reach the panel
+    const auto starts_before = [&](int top) { return std::max(highest, top - kMinSpan); };
+    const int far = starts_before(tile.rows.from);
+    for (int from = highest; from < far; from += kFarStep) {
+      add_to_tile<T>(before, tile.rows, tile.panel, {from, std::min(from + kFarStep, far)}, sums);
     }
-    // The panels to the right that every row covers, in runs that shrink so that little of the
-    // work has to wait for the last tile.
-    const int covered = chart_.last_partner(tile.block) + 1;
-    const Range panels{tile.panel + kPanel<T>,
-                       covered < chart_.length ? covered & -kPanel<T> : covered};
-    for (int left = (panels.to - tile.panel - 1) / kPanel<T>; left > 0;) {
-      const int to = panels.from + left * kPanel<T>;
-      left -= std::min(left < 4 ? left : left - 2, kLongestDot / kPanel<T>);
+    // The panels to the right, in runs that shrink so that little has to wait for the last tile.
+    const int right = tile.panel + kPanel<T>;
+    for (int left = tile.index; left > 0;) {
+      const int to = right + left * kPanel<T>;
+      const bool first = left == tile.index;
+      left -= std::min(left < 4 || chart_.threads == 1 ? left : left - 2, kLongestDot / kPanel<T>);
       if (!progress.await(tile.index - left)) return;
-      add_splits_after(chart_, tile, {panels.from + left * kPanel<T>, to}, branches);
+      (first ? add_splits_after<true, T>
+             : add_splits_after<false, T>)(chart_, tile, {right + left * kPanel<T>, to}, sums);
     }
     if (!progress.await(tile.index)) return;
-    if (tile.before == 0) start_block(tile.block);
-    for (int i = tile.block; i < std::min(tile.block + kBlock, chart_.length); ++i) {
-      const Strip strip = strip_of(chart_, i, tile.panel);
-      if (strip.count == 0) continue;
-      const int row = i - tile.block, first = (strip.first - tile.panel) / kLanes<T>;
-      prefetch<kPaired, kBranches>(chart_, i + kRowsAhead, strip);
-      prefetch<kMulti>(chart_, i, strip, 2);
-      Vec<T> trails[kPanelVectors], interior[kPanelVectors];
-      add_to_row<T>(SplitsBefore<T>{chart_}, i, strip, rows, multi[row] + first);
-      fill_multi(i, tile.panel, strip, multi[row] + first, trails);
-      add_splits_after(chart_, i, tile.panel, panels, branches[row]);
-      sum_interior(i, strip, interior);
-      fill_pairs(i, strip, trails, branches[row] + first, interior);
+    for (int top = tile.rows.from; top < tile.rows.to; top += kBlock) {
+      const Range block{top, std::min(top + kBlock, tile.rows.to)};
+      add_to_tile<T>(before, block, tile.panel, {far, starts_before(top)}, sums);
+      for (int i = top; i < block.to; ++i) fill_row(i, tile, starts_before(top), sums[i]);
     }
   }
 
-  // The exterior loop: the columns have summed the pairs that come from earlier blocks.
-  void start_block(int block) {
+  // `sums` has the branches that start before `done`.
+  RFOLD_INLINE void fill_row(int i, Tile tile, int done, TileRow<T>& sums) {
+    const Strip strip = strip_of(chart_, i, tile.panel);
+    // The rows below reach further along the band, and read this one as far.
+    blank_after(chart_, kMultiTwoOut, i, strip, std::min(tile.panel + kPanel<T>, chart_.padded));
+    if (strip.count == 0) return;
+    prefetch<kPaired, kBranches>(chart_, i, strip, 1);
+    prefetch<kMulti>(chart_, i, strip, 2 + chart_.span / kPanel<T>);
+    const int first = (strip.first - tile.panel) / kLanes<T>;
+    Vec<T> trails[kPanelVectors], interior[kPanelVectors], branches[kPanelVectors + 1];
+    add_to_row<T>(SplitsBefore<T>{chart_}, i, strip, Positions{done, i - kMinSpan},
+                  sums.splits + first);
+    fill_multi(i, strip, sums.splits + first, trails);
+    unroll<kPanelVectors>([&](auto v) RFOLD_LAMBDA { branches[v] = Vec<T>{}; });
+    T* sums_after = reinterpret_cast<T*>(branches);
+    if (tile.index > 0) {
+      finish_splits_after<true>(chart_, i, tile.panel, strip, sums.dots, sums_after);
+    } else {
+      finish_splits_after<false>(chart_, i, tile.panel, strip, sums.dots, sums_after);
+    }
+    sum_interior(i, strip, interior);
+    fill_pairs(i, strip, trails, branches + first, interior);
+  }
+
+  // The exterior loop: the columns have summed the pairs that open before `top`.
+  void start_block(int block, int top) {
     T arrived[kBlock], prefix[kBlock + 1];
-    for (int j = 0; j < kBlock; j += kLanes<T>) {
-      store(arrived + j, column_at(chart_, block + j).outside.extra);
+    for (int j = block; j < block + kBlock; j += kLanes<T>) {
+      Vec<T> sum = column_at(chart_, j).outside.extra;
+      for (int i = top; i < block; ++i) sum += chart_.prefix[i] * load(near_row(chart_, i) + j);
+      store(arrived + (j - block), sum);
     }
     prefix[0] = chart_.prefix[block];
     unroll<kBlock>([&](auto j) RFOLD_LAMBDA {
       T sum = arrived[j];
       for (int row = 0; row + kMinSpan <= j; ++row)
-        sum += prefix[row] * chart_.near[block + row][j];
+        sum += prefix[row] * near_row(chart_, block + row)[block + j];
       chart_.prefix[block + j + 1] = prefix[j + 1] = sum + prefix[j] * chart_.skip[block + j];
     });
   }
 
-  RFOLD_INLINE void fill_multi(int i, int panel, Strip strip, const Vec<T>* splits,
-                               Vec<T>* trails) {
-    T* two_out = &chart_.at(kMultiTwoOut, i, strip.first);
-    sweep<kLeft>(chart_, i, strip, trails_,
+  RFOLD_INLINE void fill_multi(int i, Strip strip, const Vec<T>* splits, Vec<T>* trails) {
+    T* two_out = cell_at(chart_, kMultiTwoOut, i, strip.first);
+    sweep<kLeft>(chart_, i, strip, carries_of<kLeft>(chart_, i).trail,
                  [&](Vec<T>& carry, Column<T>& column, int, int v) RFOLD_LAMBDA {
                    Pending<T, kLeft>& above = column.outside;
                    above.one += splits[v];
@@ -95,16 +110,12 @@ class Outside {
                    store(two_out + v * kLanes<T>, above.two);
                    trails[v] = above.trail(above.one, carry);
                  });
-    // The rows below reach further along the band, and read this one as far.
-    for (int j = strip.count * kLanes<T>; strip.first + j < panel + chart_.stride; j += kLanes<T>) {
-      store(two_out + j, Vec<T>{});
-    }
   }
 
   RFOLD_INLINE void sum_interior(int i, Strip strip, Vec<T>* sums) {
     const Weights<T>& weights = *chart_.weights;
     const T skip = chart_.skip[i];
-    sweep<kLeft>(chart_, i, strip, interior_,
+    sweep<kLeft>(chart_, i, strip, carries_of<kLeft>(chart_, i).interior,
                  [&](auto& carry, Column<T>& column, int, int v) RFOLD_LAMBDA {
                    sums[v] = carry(weights, column.outside.interior, column.skip, Vec<T>{});
                    age_rows<T>(column.outside.interior, skip);
@@ -116,11 +127,11 @@ class Outside {
     const Row<T> row(chart_, i, strip.first);
     const T skip = chart_.skip[i], prefix = chart_.prefix[i];
     const T loose = skip * chart_.weights->loose_base, open_ended = chart_.weights->open_ended;
-    const T* paired_row = &chart_.at(kPaired, i, strip.first);
-    T* probability_row = &chart_.at(kProbability, i, strip.first);
+    const T* paired_row = cell_at(chart_, kPaired, i, strip.first);
+    T* probability_row = cell_at(chart_, kProbability, i, strip.first);
     Vec<T> total = total_;
     sweep<kLeft>(
-        chart_, i, strip, pairs_,
+        chart_, i, strip, carries_of<kLeft>(chart_, i).pairs,
         [&](PairCarry& carry, Column<T>& column, int j, int v) RFOLD_LAMBDA {
           Pending<T, kLeft>& above = column.outside;
           const Vec<T> branch = trails[v] + splits[v];
@@ -129,11 +140,11 @@ class Outside {
           store(probability_row + v * kLanes<T>, cell.probability);
           total += cell.filling + above.two;
           if constexpr (keep) {
-            store(&chart_.at(kInnerOut, i, j), interior[v]);
-            store(&chart_.at(kMultiOneOut, i, j), above.one);
-            store(&chart_.at(kTrailOut, i, j), trails[v]);
-            store(&chart_.at(kBranchesOut, i, j), branch);
-            store(&chart_.at(kFillingOut, i, j), cell.filling);
+            store(cell_at(chart_, kInnerOut, i, j), interior[v]);
+            store(cell_at(chart_, kMultiOneOut, i, j), above.one);
+            store(cell_at(chart_, kTrailOut, i, j), trails[v]);
+            store(cell_at(chart_, kBranchesOut, i, j), branch);
+            store(cell_at(chart_, kFillingOut, i, j), cell.filling);
           }
 
           const Fillings<T>& inward = cell.inward;
@@ -149,10 +160,6 @@ class Outside {
 
   Chart<T>& chart_;
   Vec<T> total_{};
-  // What each row of the block takes from one panel into the next.
-  InteriorSum<T, kLeft> interior_[kBlock];
-  PairCarry pairs_[kBlock];
-  Vec<T> trails_[kBlock];
 };
 
 }  // namespace rfold::RFOLD_LEVEL

@@ -17,22 +17,49 @@ RFOLD_INLINE void with_constant(int count, Body&& body) {
   body(std::integral_constant<int, most>{});
 }
 
-// A group's sums fill the registers: kGroup rows by kHalf vectors, or by as many mates.
-inline constexpr int kHalf = kPanelVectors / 2;
+// A group's sums fill the registers: kGroup rows by a panel's vectors, or by kMatesAtOnce mates.
 inline constexpr int kGroup = kVectorBytes == 64 ? 6 : 3;
+// Long sums go in steps that stay in cache.
+inline constexpr int kFarStep = 256, kLongestDot = 512;
 
-// Calls body(rows, count) for groups of a tile's rows i that have the same base at i + offset.
+// A row's sums in one tile.
+template <class T>
+struct TileRow {
+  Vec<T> splits[kPanelVectors];
+  Vec<T> dots[kPanel<T> + kMatesAtOnce -
+              1];  // outside: one for each mate in the panel, its lanes not yet summed
+};
+
+// Indexed by the row.
+template <class T>
+struct TileRows {
+  TileRow<T>* first;
+  Range rows;
+
+  TileRows(const Chart<T>& chart, Tile tile)
+      : first(reinterpret_cast<TileRow<T>*>(chart.tile_rows) + tile.worker * chart.tier),
+        rows(tile.rows) {
+    for (int i = rows.from; i < rows.to; ++i) {
+      unroll<kPanelVectors>([&](auto v) RFOLD_LAMBDA { (*this)[i].splits[v] = Vec<T>{}; });
+    }
+  }
+  TileRow<T>& operator[](int i) const { return first[i - rows.from]; }
+};
+
+// Calls body(rows, count) for groups of the rows i that reach `panel` and have the same base at
+// i + offset.
 template <class T, class Body>
-RFOLD_INLINE void for_each_group(const Chart<T>& chart, Tile tile, int offset, Body&& body) {
-  int rows[kOtherBase + 1][kBlock], counts[kOtherBase + 1] = {};
-  for (int i = tile.block; i < std::min(tile.block + kBlock, chart.length); ++i) {
-    const int code =
-        strip_of(chart, i, tile.panel).count ? chart.bases[i + offset].code : kOtherBase;
+RFOLD_INLINE void for_each_group(const Chart<T>& chart, Range range, int panel, int offset,
+                                 Body&& body) {
+  int rows[kOtherBase + 1][kTallTier], counts[kOtherBase + 1] = {};
+  const int end = std::min(range.to, std::min(chart.length, panel + kPanel<T>) - kMinSpan);
+  for (int i = std::max({range.from, panel - chart.span, -offset}); i < end; ++i) {
+    const int code = chart.bases[i + offset].code;
     rows[code][counts[code]++] = i;
   }
   for (int code = 0; code < kOtherBase; ++code) {
     for (int done = 0, groups = (counts[code] + kGroup - 1) / kGroup; groups > 0; --groups) {
-      const int size = (counts[code] - done) / groups;
+      const int size = groups == 1 ? counts[code] - done : (counts[code] - done) / groups;
       with_constant<kGroup>(size, [&](auto count) { body(rows[code] + done, count); });
       done += size;
     }
@@ -41,8 +68,7 @@ RFOLD_INLINE void for_each_group(const Chart<T>& chart, Tile tile, int offset, B
 
 // sums(r)[v] += Σ factor(r, k)·(vector v of row k of `matrix`) over the mates k.
 template <int rows, int vectors, class T, class Sums, class Factor>
-RFOLD_INLINE void add_rows(Sums sums, Mates mates, const T* matrix, std::ptrdiff_t stride,
-                           Factor factor) {
+RFOLD_INLINE void add_rows(Sums sums, const auto& mates, const T* matrix, Factor factor) {
   Vec<T> held[rows * vectors];
   const auto each = [&](auto&& body) RFOLD_LAMBDA {
     unroll<rows * vectors>([&](auto at)
@@ -50,21 +76,11 @@ RFOLD_INLINE void add_rows(Sums sums, Mates mates, const T* matrix, std::ptrdiff
   };
   each([&](Vec<T>& sum, int r, int v) RFOLD_LAMBDA { sum = sums(r)[v]; });
   for (const std::ptrdiff_t k : mates) {
-    const T* row = matrix + k * stride;
+    const T* row = matrix + k * kPanel<T>;
     each([&](Vec<T>& sum, int r, int v)
              RFOLD_LAMBDA { sum += factor(r, k) * load(row + v * kLanes<T>); });
   }
   each([&](Vec<T>& sum, int r, int v) RFOLD_LAMBDA { sums(r)[v] = sum; });
-}
-
-// One row's sums over a panel.
-template <class T>
-using PanelSums = Vec<T>[kPanelVectors];
-
-template <class T>
-RFOLD_INLINE void clear(PanelSums<T> (&sums)[kBlock]) {
-  unroll<kBlock * kPanelVectors>(
-      [&](auto at) RFOLD_LAMBDA { sums[at / kPanelVectors][at % kPanelVectors] = Vec<T>{}; });
 }
 
 // Inside: Σ_k branch(i, k)·multi(k+1, j).
@@ -73,9 +89,8 @@ struct Splits {
   static constexpr int kMateOffset = 0;
   const Chart<T>& chart;
 
-  Range reach(int i, Strip strip) const { return {i + kMinSpan, strip.last - kMinSpan}; }
-  const T* matrix(int j) const { return chart.matrix[kMulti] + (chart.column[j] + chart.stride); }
-  const T* factors(std::ptrdiff_t i) const { return chart.matrix[kBranches] + i * chart.stride; }
+  const T* matrix(int j) const { return cell_at(chart, kMulti, 1, j); }
+  const T* factors(std::ptrdiff_t i) const { return chart.matrix[kBranches] + i * kPanel<T>; }
   std::ptrdiff_t place(std::ptrdiff_t k) const { return chart.column[k]; }
 };
 
@@ -85,136 +100,146 @@ struct SplitsBefore {
   static constexpr int kMateOffset = -1;
   const Chart<T>& chart;
 
-  Range reach(int i, Strip strip) const {
-    return {std::max(0, std::max(strip.first, i + kMinSpan) - chart.span), i - kMinSpan};
-  }
-  const T* matrix(int j) const { return chart.matrix[kMultiTwoOut] + chart.column[j]; }
-  const T* factors(int i) const { return chart.matrix[kBranches] + chart.column[i - 1]; }
-  std::ptrdiff_t place(std::ptrdiff_t h) const { return h * chart.stride; }
+  const T* matrix(int j) const { return cell_at(chart, kMultiTwoOut, 0, j); }
+  const T* factors(int i) const { return cell_at(chart, kBranches, 0, i - 1); }
+  std::ptrdiff_t place(std::ptrdiff_t h) const { return h * kPanel<T>; }
 };
 
-// Adds a product's terms over `range`, which every row of the tile must reach.
+// Adds a product's terms over `range` to some rows of a tile.
 template <class T, class Product>
-void add_to_tile(Product product, Tile tile, Range range, PanelSums<T>* sums) {
+void add_to_tile(Product product, Range rows, int panel, Range range, TileRows<T> sums) {
+  if (range.from >= range.to) return;
   const Chart<T>& chart = product.chart;
-  const int end = std::min(tile.panel + kPanel<T>, chart.length);
-  const int first = std::max(tile.panel, tile.block & -(kHalf * kLanes<T>));
-  for_each_group(chart, tile, Product::kMateOffset, [&](const int* rows, auto count) {
-    const Mates mates = mates_of(chart, rows[0] + Product::kMateOffset, range);
+  const int first = std::max(panel, (rows.from + kMinSpan) & -kLanes<T>);
+  const int last = std::min(chart.last_partner(rows.to - 1), panel + kPanel<T> - 1);
+  const T* matrix = product.matrix(first);
+  // Each row of a tall tier fetches its share of the next step.
+  const T* upcoming = matrix + std::ptrdiff_t{range.to} * kPanel<T>;
+  const int share = rows.to - rows.from > kBlock ? kFarStep * kPanel<T> / kTallTier : 0;
+  for_each_group(chart, rows, panel, Product::kMateOffset, [&](const int* group, auto count) {
+    const Mates mates = mates_of(chart, group[0] + Product::kMateOffset, range);
     const T* factors[count];
-    unroll<count>([&](auto r) RFOLD_LAMBDA { factors[r] = product.factors(rows[r]); });
-    for (int j = first; j < end; j += kHalf * kLanes<T>) {
-      add_rows<count, kHalf>(
-          [&](int r) { return sums[rows[r] - tile.block] + (j - tile.panel) / kLanes<T>; }, mates,
-          product.matrix(j), chart.stride,
+    unroll<count>([&](auto r) RFOLD_LAMBDA { factors[r] = product.factors(group[r]); });
+    prefetch_to_l2(std::exchange(upcoming, upcoming + count * share), count * share);
+    with_constant<kPanelVectors>((last - first) / kLanes<T> + 1, [&](auto vectors) RFOLD_LAMBDA {
+      add_rows<count, vectors>(
+          [&](int r) { return sums[group[r]].splits + (first - panel) / kLanes<T>; }, mates, matrix,
           [&](int r, std::ptrdiff_t k) { return factors[r][product.place(k)]; });
-    }
+    });
   });
 }
 
-// Adds the rest of row i's terms: those outside `done`. `sums` starts at the strip.
+// Adds a product's terms over `mates` to one row. `sums` starts at the strip.
 template <class T, class Product>
-RFOLD_INLINE void add_to_row(Product product, int i, Strip strip, Range done, Vec<T>* sums) {
-  const Range reach = product.reach(i, strip);
-  if (reach.from >= reach.to) return;
+RFOLD_INLINE void add_to_row(Product product, int i, Strip strip, const auto& mates, Vec<T>* sums) {
+  if (mates.begin() == mates.end()) return;
   const T* factors = product.factors(i);
-  const bool whole = done.from >= done.to;
-  Range part = whole ? reach : Range{reach.from, done.from};
-  for (int parts = whole ? 1 : 2; parts > 0; --parts, part = {done.to, reach.to}) {
-    const Mates mates = mates_of(product.chart, i + Product::kMateOffset, part);
-    if (mates.size() == 0) continue;
-    with_constant<kPanelVectors>(strip.count, [&](auto vectors) RFOLD_LAMBDA {
-      add_rows<1, vectors>([&](int) { return sums; }, mates, product.matrix(strip.first),
-                           product.chart.stride,
-                           [&](int, std::ptrdiff_t k) { return factors[product.place(k)]; });
-    });
-  }
+  with_constant<kPanelVectors>(strip.count, [&](auto vectors) RFOLD_LAMBDA {
+    add_rows<1, vectors>([&](int) { return sums; }, mates, product.matrix(strip.first),
+                         [&](int, std::ptrdiff_t k) { return factors[product.place(k)]; });
+  });
 }
 
-// Adds the sum of the lanes of partial[m] to sums[mate m].
+// Every position, for a range so short that skipping would cost more in mispredicted branches.
+struct Positions : Range {
+  struct Iterator {
+    int at;
+    RFOLD_INLINE int operator*() const { return at; }
+    RFOLD_INLINE void operator++() { ++at; }
+    bool operator==(const Iterator&) const = default;
+  };
+  RFOLD_INLINE Iterator begin() const { return {from}; }
+  RFOLD_INLINE Iterator end() const { return {std::max(from, to)}; }
+};
+
+// The mates of row i within a panel, and where the first one's dot product is kept.
 template <class T>
-RFOLD_INLINE void add_totals(Vec<T>* partial, Mates mates, T* sums) {
-  constexpr int group = std::min(8, kLanes<T>);
-  T* totals = reinterpret_cast<T*>(partial);
-  for (int done = 0; done < mates.size(); done += group) {
-    const Vec<T> twice[] = {sum_each<group>(partial + done), twice[0]};
-    store(totals + done, sum_each<kLanes<T> / group>(twice));
-  }
-  for (const int k : mates) sums[k] += *totals++;
+RFOLD_INLINE std::pair<Mates, int> mates_in_panel(const Chart<T>& chart, int i, int panel,
+                                                  int end) {
+  const int first = std::max(panel, i + kMinSpan);
+  return {mates_of(chart, i, {first, end}), mates_of(chart, i, {panel, first}).size()};
 }
 
-// The derivative by branch(i, k), for the tile's rows and columns k: adds Σ_j outside(i, j)·
-// multi(k+1, j) over whole panels to the right, which every row must cover.
-template <class T>
-void add_splits_after(const Chart<T>& chart, Tile tile, Range panels, PanelSums<T>* sums) {
-  const std::ptrdiff_t stride = chart.stride;
-  const Range columns{std::max(tile.panel, tile.block + kMinSpan), tile.panel + kPanel<T>};
-  for_each_group(chart, tile, 0, [&](const int* rows, auto count) {
-    const Mates mates = mates_of(chart, rows[0], columns);
-    if (mates.size() == 0) return;
-    Vec<T> partial[count][kPanel<T>];
-    for (int done = 0; done < mates.size(); done += kHalf) {
-      std::ptrdiff_t below[kHalf];
-      for (int m = 0; m < kHalf; ++m) {
-        below[m] = (mates.first[std::min(done + m, mates.size() - 1)] + 1) * stride;
+// The derivative by branch(i, k), for the tile's rows and columns k: Σ_j outside(i, j)·
+// multi(k+1, j) over `columns`, which are whole panels to the right. The `first` call for a tile
+// starts the sums.
+template <bool first, class T>
+void add_splits_after(const Chart<T>& chart, Tile tile, Range columns, TileRows<T> sums) {
+  const std::ptrdiff_t stride = kPanel<T>;
+  const int to_fetch =
+      std::min(kLongestDot, columns.from - tile.panel - kPanel<T>);  // rows of panels
+  int fetched = 0;
+  for_each_group(chart, tile.rows, tile.panel, 0, [&](const int* rows, auto count) {
+    const auto [mates, skipped] =
+        mates_in_panel(chart, rows[0], tile.panel, tile.panel + kPanel<T>);
+    const int end = std::min(columns.to, chart.last_partner(rows[count - 1]) + 1);
+    for (int done = 0; done < mates.size(); done += kMatesAtOnce) {
+      std::ptrdiff_t below[kMatesAtOnce];
+      unroll<kMatesAtOnce>([&](auto m) RFOLD_LAMBDA {
+        below[m] = std::min(mates.first[done + m] + 1, tile.panel + kPanel<T>) * stride;
+      });
+      Vec<T> held[count * kMatesAtOnce];
+      const auto each = [&](auto&& body) RFOLD_LAMBDA {
+        unroll<count * kMatesAtOnce>(
+            [&](auto at) RFOLD_LAMBDA { body(held[at], at / kMatesAtOnce, at % kMatesAtOnce); });
+      };
+      const auto dot = [&](int r, int m) -> Vec<T>& {
+        return sums[rows[r]].dots[skipped + done + m];
+      };
+      each([&](Vec<T>& sum, int r, int m) RFOLD_LAMBDA { sum = first ? Vec<T>{} : dot(r, m); });
+      // Each pass fetches a share of the next step, which lies to the left.
+      for (int part = 0; part < kLongestDot / kPanel<T> / 2 && fetched < to_fetch;
+           ++part, ++fetched) {
+        const int panel = columns.from - (1 + fetched / kPanel<T>)*kPanel<T>;
+        prefetch_to_l2(cell_at(chart, kMulti, tile.panel + fetched % kPanel<T>, panel), kPanel<T>);
       }
-      Vec<T> held[count * kHalf] = {};
-      for (int panel = panels.from; panel < panels.to; panel += kPanel<T>) {
+      // From the right, as the steps go, so that their size changes no rounding.
+      for (int panel = (end - 1) & -kPanel<T>; panel >= columns.from; panel -= kPanel<T>) {
         const T* outside = chart.matrix[kMultiTwoOut] + chart.column[panel];
         const T* multi = chart.matrix[kMulti] + chart.column[panel];
-        const int width = std::min(kPanel<T>, chart.length - panel);
-        for (int j = 0; j < width; j += kLanes<T>) {
-          unroll<count * kHalf>([&](auto at) RFOLD_LAMBDA {
-            held[at] +=
-                load(outside + rows[at / kHalf] * stride + j) * load(multi + below[at % kHalf] + j);
+        for (int j = 0; j < std::min(kPanel<T>, end - panel); j += kLanes<T>) {
+          each([&](Vec<T>& sum, int r, int m) RFOLD_LAMBDA {
+            sum += load(outside + rows[r] * stride + j) * load(multi + below[m] + j);
           });
         }
       }
-      unroll<count * kHalf>(
-          [&](auto at) RFOLD_LAMBDA { partial[at / kHalf][done + at % kHalf] = held[at]; });
-    }
-    for (int r = 0; r < count; ++r) {
-      add_totals(partial[r], mates, reinterpret_cast<T*>(sums[rows[r] - tile.block]) - tile.panel);
+      each([&](Vec<T>& sum, int r, int m) RFOLD_LAMBDA { dot(r, m) = sum; });
     }
   });
 }
 
-// The rest of that for row i: over the panels outside `done`.
-template <class T>
-RFOLD_INLINE void add_splits_after(const Chart<T>& chart, int i, int panel, Range done,
-                                   PanelSums<T>& sums) {
-  const int first = std::max(panel, i + kMinSpan), end = panel + kPanel<T>;
-  const std::ptrdiff_t stride = chart.stride;
-  Vec<T> partial[kPanel<T>];
-  Mates widest;
-  for (int other = chart.last_partner(i) & -kPanel<T>; other >= panel; other -= kPanel<T>) {
-    if (other >= done.from && other < done.to) other = done.from - kPanel<T>;
-    const Strip strip = strip_of(chart, i, other);
-    const Mates mates = mates_of(chart, i, {first, std::min(end, strip.last - kMinSpan)});
-    if (mates.size() == 0) continue;
-    const bool fresh = widest.size() == 0;
-    if (fresh) widest = mates;
-    const T* outside = &chart.at(kMultiTwoOut, i, strip.first);
-    const T* rows = chart.matrix[kMulti] + (chart.column[strip.first] + stride);
-    with_constant<kPanelVectors>(strip.count, [&](auto vectors) RFOLD_LAMBDA {
-      Vec<T> held[vectors];
-      unroll<vectors>([&](auto v) RFOLD_LAMBDA { held[v] = load(outside + v * kLanes<T>); });
-      const auto dot = [&](std::ptrdiff_t k, auto... start) RFOLD_LAMBDA {
-        const T* row = rows + k * stride;
-        Vec<T> sum = (start + ... + (held[0] * load(row)));
-        unroll<vectors - 1>(
-            [&](auto v) RFOLD_LAMBDA { sum += held[v + 1] * load(row + (v + 1) * kLanes<T>); });
-        return sum;
-      };
-      Vec<T>* out = partial;
-      if (fresh) {
-        for (const int k : mates) *out++ = dot(k);
-      } else {
-        for (const int k : mates) *out = dot(k, *out), ++out;
-      }
-    });
-  }
-  add_totals(partial, widest, reinterpret_cast<T*>(sums) - panel);
+// Finishes that for row i with the columns of its strip. `sums` starts at the panel, and has one
+// place more.
+template <bool started, class T>
+RFOLD_INLINE void finish_splits_after(const Chart<T>& chart, int i, int panel, Strip strip,
+                                      const Vec<T>* dots, T* sums) {
+  const int end = started ? strip.last + 1 : strip.last - kMinSpan;
+  const auto [mates, skipped] = mates_in_panel(chart, i, panel, end);
+  if (mates.size() == 0) return;
+  const T* outside = cell_at(chart, kMultiTwoOut, i, strip.first);
+  const T* rows = cell_at(chart, kMulti, 1, strip.first);
+  dots += skipped;
+  sums -= panel;
+  with_constant<kPanelVectors>(strip.count, [&](auto vectors) RFOLD_LAMBDA {
+    Vec<T> held[vectors];
+    unroll<vectors>([&](auto v) RFOLD_LAMBDA { held[v] = load(outside + v * kLanes<T>); });
+    for (const std::int32_t* mate = mates.first; mate < mates.last;
+         mate += kQuad<T>, dots += kQuad<T>) {
+      std::size_t ends[kQuad<T>];
+      Vec<T> partial[kQuad<T>];
+      unroll<kQuad<T>>([&](auto m) RFOLD_LAMBDA {
+        ends[m] = std::min<unsigned>(mate[m], end);
+        const T* row = rows + ends[m] * kPanel<T>;
+        partial[m] = started ? dots[m] + held[0] * load(row) : held[0] * load(row);
+        unroll<vectors - 1>([&](auto v) RFOLD_LAMBDA {
+          partial[m] += held[v + 1] * load(row + (v + 1) * kLanes<T>);
+        });
+      });
+      const Vec<T> totals = sum_each<T>(partial);
+      unroll<kQuad<T>>([&](auto m) RFOLD_LAMBDA { sums[ends[m]] = totals[int{m}]; });
+    }
+  });
+  sums[end] = 0;  // what the last run took past the end
 }
 
 }  // namespace rfold::RFOLD_LEVEL

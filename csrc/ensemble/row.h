@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ensemble/cell.h"
-#include "ensemble/tiles.h"
+#include "ensemble/products.h"
 
 namespace rfold::RFOLD_LEVEL {
 
@@ -28,34 +28,32 @@ struct Column {
 
 template <class T>
 RFOLD_INLINE Column<T>& column_at(const Chart<T>& chart, int j) {
-  return static_cast<Column<T>*>(chart.columns)[static_cast<unsigned>(j) / kLanes<T>];
+  return reinterpret_cast<Column<T>*>(chart.columns)[static_cast<unsigned>(j) / kLanes<T>];
 }
 
-// Needs the block's scale.
+// Needs the scales of its bases.
 template <class T>
-void set_up_columns(const Chart<T>& chart, int block) {
-  for (int first = block; first < block + kBlock; first += kLanes<T>) {
-    Column<T>& column = column_at(chart, first);
-    Indices<T> code;
-    Vec<T> closes = load(chart.scale + first);
-    for (int lane = 0; lane < kLanes<T>; ++lane) {
-      const Base& base = chart.bases[first + lane];
-      code[lane] = base.code;
-      for (int view = 0; view < kViews; ++view) column.choice[view][lane] = base.choice[view];
-      for (int role = 0; role < kFlankRoles; ++role) {
-        column.flank[role][lane] = chart.features[first + lane][kFlankRoles + role];
-      }
+void set_up_column(const Chart<T>& chart, int first) {
+  Column<T>& column = column_at(chart, first);
+  Indices<T> code;
+  Vec<T> closes = load(chart.scale + first);
+  for (int lane = 0; lane < kLanes<T>; ++lane) {
+    const Base& base = chart.bases[first + lane];
+    code[lane] = base.code;
+    for (int view = 0; view < kViews; ++view) column.choice[view][lane] = base.choice[view];
+    for (int role = 0; role < kFlankRoles; ++role) {
+      column.flank[role][lane] = chart.features[first + lane][kFlankRoles + role];
     }
-    for (int lane = 0; chart.evidence && lane < kLanes<T> && first + lane < chart.length; ++lane) {
-      closes[lane] *= chart.evidence[first + lane].closes;
-    }
-    closes *= column.flank[kPair];
-    for (int mate = 0; mate < 4; ++mate) {
-      column.pairable[mate] = (code < 4) & ((code == 3 - mate) | (code == 5 - mate)) ? closes : 0;
-    }
-    column.skip = load(chart.skip + first);
-    column.suffix = Vec<T>{};
   }
+  for (int lane = 0; chart.evidence && lane < kLanes<T> && first + lane < chart.length; ++lane) {
+    closes[lane] *= chart.evidence[first + lane].closes;
+  }
+  closes *= column.flank[kPair];
+  for (int mate = 0; mate < 4; ++mate) {
+    column.pairable[mate] = (code < 4) & ((code == 3 - mate) | (code == 5 - mate)) ? closes : 0;
+  }
+  column.skip = load(chart.skip + first);
+  column.suffix = Vec<T>{};
 }
 
 // Sums interior loops over the other pair's row and column. Each step along the row passes one
@@ -76,20 +74,47 @@ struct InteriorSum {
   }
 };
 
+// What a row takes from one panel into the next.
+template <class T, Direction direction>
+struct Carries {
+  struct Pairs {
+    Delay<T, direction> stack, bulge_left, bulge_right, mismatch, multi, open_ended;
+  };
+  InteriorSum<T, direction> interior;
+  Pairs pairs;
+  Vec<T> trail, exterior;
+};
+
+template <Direction direction, class T>
+RFOLD_INLINE Carries<T, direction>& carries_of(const Chart<T>& chart, int i) {
+  return reinterpret_cast<Carries<T, direction>*>(chart.rows)[i & (chart.tier - 1)];
+}
+
+// The exterior weights of row i, by column, for the columns of its own tier.
+template <class T>
+RFOLD_INLINE T* near_row(const Chart<T>& chart, int i) {
+  return chart.near + (std::ptrdiff_t{i} * chart.tier - (i & -chart.tier));
+}
+
+template <class T>
+constexpr Footprint footprint() {
+  return {kVectorBytes, sizeof(Column<T>), sizeof(Carries<T, kRight>), sizeof(TileRow<T>)};
+}
+
 // Calls body(carry, column, j, v) for the strip's vectors in turn. The carry starts a row as zeros,
 // and waits in `saved` between panels.
 template <Direction direction, class T, class Carry, class Body>
-RFOLD_INLINE void sweep(const Chart<T>& chart, int i, Strip strip, Carry (&saved)[kBlock],
-                        Body&& body) {
+RFOLD_INLINE void sweep(const Chart<T>& chart, int i, Strip strip, Carry& saved, Body&& body) {
   const bool more_left = strip.first > i + kMinSpan,
              more_right = strip.last < chart.last_partner(i);
-  Carry carry = (direction == kRight ? more_left : more_right) ? saved[i % kBlock] : Carry{};
+  static constexpr Carry kZeros{};
+  Carry carry = *((direction == kRight ? more_left : more_right) ? &saved : &kZeros);
   Column<T>* columns = &column_at(chart, strip.first);
   for (int step = 0; step < strip.count; ++step) {
     const int v = direction == kRight ? step : strip.count - 1 - step;
     body(carry, columns[v], strip.first + v * kLanes<T>, v);
   }
-  if (direction == kRight ? more_right : more_left) saved[i % kBlock] = carry;
+  if (direction == kRight ? more_right : more_left) saved = carry;
 }
 
 }  // namespace rfold::RFOLD_LEVEL

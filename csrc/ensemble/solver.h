@@ -66,12 +66,12 @@ const Kernels<T>& kernels_at(Level level) {
 
 template <class T>
 std::size_t lay_out(Chart<T>& chart, Level level, std::byte* memory) {
-  const Kernels<T>& kernels = kernels_at<T>(level);
-  return chart.lay_out(memory, kernels.vector_bytes, kernels.column_bytes);
+  return chart.lay_out(memory, kernels_at<T>(level).footprint);
 }
 
 inline std::size_t bytes_needed(const Problem& problem, Level level) {
   Chart<float> chart(problem);
+  chart.threads = 0;  // their own sums are small, and a GPU has none
   return lay_out(chart, level, nullptr);
 }
 
@@ -91,12 +91,10 @@ inline std::vector<Evidence> relax(const Problem& problem, float unpaired) {
 
 template <class T, class Use, class Peek>
 bool solve_in(const Context& context, const Problem& problem, Use& use, Peek& peek) {
-  // Below this, threads spend their time waiting for each other.
-  constexpr int kSpanForThreads = 700;
   const Kernels<T>& kernels = kernels_at<T>(context.level);
   Chart<T> chart(problem);
   chart.weights = context.model.weights<T>();
-  chart.threads = std::min(context.threads, 1 + problem.span / kSpanForThreads * 2);
+  chart.threads = threads_worth(problem.span, context.threads);
   chart.cancelled = context.cancelled;
   lay_out(chart, context.level,
           context.workspace.chart.hold(lay_out(chart, context.level, nullptr)));
@@ -106,7 +104,7 @@ bool solve_in(const Context& context, const Problem& problem, Use& use, Peek& pe
   if (borrow_scales) {
     const std::vector<Evidence> relaxed = relax(problem, 1);
     chart.evidence = relaxed.data();
-    kernels.inside(chart, true);
+    if (!kernels.inside(chart, true)) return false;
     chart.evidence = problem.evidence;
   }
   if (context.is_cancelled() || !kernels.inside(chart, !borrow_scales) || context.is_cancelled()) {

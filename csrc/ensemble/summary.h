@@ -20,7 +20,7 @@ void summarise(Chart<T>& chart) {
     for (int i = std::max(0, panel - chart.span); i < std::min(end, chart.length) - kMinSpan; ++i) {
       const Strip strip = strip_of(chart, i, panel);
       prefetch<kPaired>(chart, i, strip, 1);
-      const T* row = &chart.at(kProbability, i, panel);
+      const T* row = cell_at(chart, kProbability, i, panel);
       const int first = (strip.first - panel) / kLanes<T>;
       Vec<T> sum{}, best{};
       for (int v = first; v < first + strip.count; ++v) {
@@ -80,7 +80,7 @@ void sum_windows(const Chart<T>& chart, const std::int32_t* starts, int count, i
         for (int j = std::max(first, panel); j <= std::min(last, panel + kPanel<T> - 1);
              j += kLanes<T>) {
           store(weights + (j - first), row.template weight<kExterior>(column_at(chart, j), j) *
-                                           load(&chart.at(kPaired, i, j)));
+                                           load(cell_at(chart, kPaired, i, j)));
         }
       }
       const Mates mates = mates_of(chart, i, {i + kMinSpan, last + 1});

@@ -1,4 +1,4 @@
-// The order of work: blocks of rows, each cut into the panels of the matrices.
+// The order of work: tiers of rows, each cut into the panels of the matrices.
 //
 // Tiles finish strictly in order, but most of a long sequence's work is a tile's sums over tiles
 // that finished long before. Threads take tiles in turn and do those sums ahead of time. The
@@ -19,10 +19,11 @@ using namespace ensemble;
 template <class T>
 inline constexpr int kPanel = kPanelVectors * kLanes<T>;
 
-// Sums over fewer rows than this are left to each row; longer ones go in steps that stay in cache.
-inline constexpr int kLeastFar = 32;
-inline constexpr int kFarStep = 256;
-inline constexpr int kLongestDot = 512;
+// Chart::at, with the stride known.
+template <class T>
+RFOLD_INLINE T* cell_at(const Chart<T>& chart, Matrix matrix, std::ptrdiff_t i, int j) {
+  return chart.matrix[matrix] + (chart.column[j] + i * kPanel<T>);
+}
 
 // The vectors of one row within one panel.
 struct Strip {
@@ -40,15 +41,26 @@ RFOLD_INLINE Strip strip_of(const Chart<T>& chart, int i, int panel) {
 }
 
 // The hardware does not foresee the passes' walk through a chart that has outgrown its cache.
-inline constexpr int kRowsAhead = 8;
-
 template <Matrix... matrices, class T>
-RFOLD_INLINE void prefetch(const Chart<T>& chart, int i, Strip strip, int panels_ahead = 0) {
+RFOLD_INLINE void prefetch(const Chart<T>& chart, int i, Strip strip, int steps) {
   if (chart.length < 256) return;
-  const std::ptrdiff_t first = chart.column[strip.first] + std::ptrdiff_t{i} * chart.stride +
-                               panels_ahead * chart.panel_cells;
+  const std::ptrdiff_t first =
+      chart.column[strip.first] + std::ptrdiff_t{i} * kPanel<T> + steps * chart.ahead;
   for (int j = 0; j < strip.count * kLanes<T>; j += 64 / sizeof(T)) {
     (__builtin_prefetch(chart.matrix[matrices] + (first + j)), ...);
+  }
+}
+
+template <class T>
+RFOLD_INLINE void prefetch_to_l2(const T* first, int count) {
+  for (int at = 0; at < count; at += 64 / sizeof(T)) __builtin_prefetch(first + at, 0, 2);
+}
+
+// Zeroes the cells of row i that follow its strip, up to column `end`.
+template <class T>
+RFOLD_INLINE void blank_after(const Chart<T>& chart, Matrix matrix, int i, Strip strip, int end) {
+  for (int j = strip.first + strip.count * kLanes<T>; j < end; j += kLanes<T>) {
+    store(cell_at(chart, matrix, i, j), Vec<T>{});
   }
 }
 
@@ -56,11 +68,11 @@ class Progress {
  public:
   explicit Progress(const std::atomic<bool>* cancelled) : cancelled_(cancelled) {}
 
-  long claim() { return claimed_.fetch_add(1, std::memory_order_relaxed); }
-  void finish(long tiles) { finished_.store(tiles, std::memory_order_release); }
+  int claim() { return claimed_.fetch_add(1, std::memory_order_relaxed); }
+  void finish(int tiles) { finished_.store(tiles, std::memory_order_release); }
   bool cancelled() const { return cancelled_ && cancelled_->load(std::memory_order_relaxed); }
   // False if the fold was cancelled.
-  bool await(long tiles) const {
+  bool await(int tiles) const {
     while (finished_.load(std::memory_order_acquire) < tiles && !cancelled()) {
       std::this_thread::yield();
     }
@@ -69,40 +81,46 @@ class Progress {
 
  private:
   const std::atomic<bool>* cancelled_;
-  alignas(64) std::atomic<long> claimed_{0};
-  alignas(64) std::atomic<long> finished_{0};
+  alignas(64) std::atomic<int> claimed_{0};
+  alignas(64) std::atomic<int> finished_{0};
 };
 
 struct Tile {
-  int block, panel;   // its first row and column
-  long index;         // how many tiles come before it
-  int before, after;  // how many of its block come before and after it
+  Range rows;
+  int panel;   // its first column
+  int index;   // how many tiles of these rows come before it
+  int worker;  // the thread that has it
 };
 
-// Calls pass(tile, progress), which must await tile.index before it writes to the chart.
+// Calls pass(tile, progress) for the tiles of some rows of one tier. It must await tile.index
+// before it writes to the chart. False if the fold was cancelled.
 template <Direction direction, class T, class Pass>
-void for_each_tile(const Chart<T>& chart, Pass&& pass) {
+RFOLD_INLINE bool for_each_tile(const Chart<T>& chart, Range rows, Pass&& pass) {
+  const int first = rows.from / kPanel<T>;
+  const int count = chart.last_partner(rows.from | (chart.tier - 1)) / kPanel<T> - first + 1;
+  const int threads = threads_worth(count * kPanel<T>, chart.threads);
   Progress progress(chart.cancelled);
-  const auto work = [&](std::size_t, int) {
-    const FlushDenormals flush;
-    const bool alone = chart.threads == 1;
-    long index = 0, mine = alone ? 0 : progress.claim();
-    for (int done = 0; done < chart.padded; done += kBlock) {
-      const int block = direction == kRight ? chart.padded - kBlock - done : done;
-      const int first = block / kPanel<T>;
-      const int count = chart.last_partner(block + kBlock - 1) / kPanel<T> - first + 1;
-      for (int before = 0; before < count; ++before, ++index) {
-        if (index != mine) continue;
-        const int after = count - 1 - before;
-        const int panel = first + (direction == kRight ? before : after);
-        pass(Tile{block, panel * kPanel<T>, index, before, after}, progress);
-        if (progress.cancelled()) return;
-        progress.finish(index + 1);
-        mine = alone ? index + 1 : progress.claim();
-      }
+  const auto work = [&](int worker) {
+    for (int index = -1; (index = threads == 1 ? index + 1 : progress.claim()) < count;) {
+      const int panel = (first + (direction == kRight ? index : count - 1 - index)) * kPanel<T>;
+      pass(Tile{{rows.from, std::min({rows.to, panel + kPanel<T>, chart.length})},
+                panel,
+                index,
+                worker},
+           progress);
+      if (progress.cancelled()) return;
+      progress.finish(index + 1);
     }
   };
-  parallel_for(chart.threads, chart.threads, work);
+  if (threads == 1) {
+    work(0);
+  } else {
+    parallel_for(threads, threads, [&](std::size_t worker, int) {
+      const FlushDenormals flush;
+      work(worker);
+    });
+  }
+  return !progress.cancelled();
 }
 
 }  // namespace rfold::RFOLD_LEVEL

@@ -101,11 +101,17 @@ def check_recursion(model, length, span, with_evidence):
     np.testing.assert_allclose(dense(result), probabilities, atol=ROUNDING)
 
 
-def check_fp64(build, tail=90):
+@cache
+def steep_case(tail, unstacked):
     steep = WEIGHTS.copy()
     tables_of(steep)["context"][:, 6] += 8
     sequence = "G" * 30 + "AAAA" + "C" * 30 + random_rna(tail, 1)
-    log_z, probabilities = Reference(steep, sequence).inside_outside()
+    sequence += "N".join(random_rna(unstacked // 2, 2))
+    return steep, sequence, *Reference(steep, sequence).inside_outside()
+
+
+def check_fp64(build, tail=90, unstacked=0):
+    steep, sequence, log_z, probabilities = steep_case(tail, unstacked)
     result = fold(sequence, build(steep), probabilities=True)
     assert result.log_z == pytest.approx(log_z, abs=1e-9)
     np.testing.assert_allclose(result.probabilities, probabilities, atol=1e-6)

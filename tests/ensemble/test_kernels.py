@@ -46,8 +46,32 @@ def test_long_sequences_match_the_fp64_recursion(isa, length, span, with_evidenc
     checks.check_recursion(MODEL, length, span, with_evidence)
 
 
-def test_weights_beyond_fp32_fall_back_to_fp64(isa):
-    checks.check_fp64(model_with)
+def test_a_band_of_tall_tiers_matches_the_fp64_recursion(isa):
+    checks.check_recursion(MODEL, 800, 530, False)
+
+
+@cache
+def long_helix():
+    arm = random_rna(200, 7)
+    sequence = random_rna(60, 8) + arm + random_rna(130, 9)
+    sequence += arm[::-1].translate(str.maketrans("ACGU", "UGCA"))
+    steep = WEIGHTS.copy()
+    tables_of(steep)["context"][:, 6] += 1.5
+    return sequence, model_with(steep), *Reference(steep, sequence).inside_outside()
+
+
+def test_a_helix_too_steep_for_one_scale_a_tier_stays_in_fp32(isa):
+    """The result of fp64 would be closer."""
+    sequence, model, log_z, probabilities = long_helix()
+    result = fold(sequence, model, probabilities=True)
+    assert log_z / 200 * 64 > np.log(1e38)
+    assert 1e-9 < abs(result.log_z - log_z) < ROUNDING * len(sequence) ** 0.5
+    np.testing.assert_allclose(result.probabilities, probabilities, atol=ROUNDING)
+
+
+@pytest.mark.parametrize("unstacked", [0, 390])
+def test_weights_beyond_fp32_fall_back_to_fp64(isa, unstacked):
+    checks.check_fp64(model_with, unstacked=unstacked)
 
 
 @cache
