@@ -33,7 +33,7 @@ _BASES = bytes(byte for byte in range(128) if CODES[byte] != INVALID)
 _NOT_A_RESIDUE = re.compile("[^A-Za-z]")
 _STRUCTURE_LINE = re.compile(r"[.x]*[(|<\[{]|x*\.[.x]*$")
 _FIRST_MARK = re.compile(r"^[^\S\n]*([^\s;#])", re.MULTILINE)
-_BETWEEN_ENDS = re.compile(r"\s*5['′’][-–\s]*(.*?[A-Za-z])[-–\s]*3['′’]\s*", re.DOTALL)  # noqa: RUF001
+_BETWEEN_ENDS = re.compile(r"\s*5['′’][-–\s]*([A-Za-z](?:.*[A-Za-z])?)[-–\s]*3['′’]\s*", re.DOTALL)  # noqa: RUF001
 _POSITION = re.compile("[0-9]{1,12}")
 
 
@@ -54,9 +54,11 @@ def without_numbers(line: str) -> str:
     """A sequence line without its spaces, its position numbers, and a 5′- and -3′ around it."""
     if line.isalpha():
         return line
-    if labelled := _BETWEEN_ENDS.fullmatch(line):
-        line = labelled[1]
-    return "".join(word for word in line.split() if not word.isdigit())
+    return "".join(word for word in _without_ends(line).split() if not word.isdigit())
+
+
+def _without_ends(line: str) -> str:
+    return labelled[1] if (labelled := _BETWEEN_ENDS.fullmatch(line)) else line
 
 
 @dataclass
@@ -192,7 +194,7 @@ class SequenceParser:
 
     def _take_headless(self, number: int, line: str) -> None:
         """A line is a sequence of its own, unless its position number continues the last one."""
-        letters, words = without_numbers(line), line.split()
+        letters, words = without_numbers(line), _without_ends(line).split()
         start = None
         if _POSITION.fullmatch(words[0]):
             start = int(words[0])
