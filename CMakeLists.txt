@@ -1,6 +1,13 @@
 cmake_minimum_required(VERSION 3.24)
 project(rfold_fast LANGUAGES CXX)
 
+if((CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 11)
+    OR (CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 14)
+    OR MSVC)
+  message(FATAL_ERROR "rfold_fast needs GCC 11 or Clang 14, or later, and on Windows, WSL. "
+    "This is ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}; set CXX to another compiler.")
+endif()
+
 option(RFOLD_WERROR "Treat compiler warnings as errors" OFF)
 option(RFOLD_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 

@@ -2,7 +2,10 @@
 
 set(RFOLD_LEVELS baseline)
 set(RFOLD_FLAGS_baseline "")
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
+# Ask the compiler, as level.h does: on a Mac its target need not be this machine's.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" RFOLD_X86_64)
+if(RFOLD_X86_64)
   list(APPEND RFOLD_LEVELS avx2 avx512)
   set(RFOLD_FLAGS_avx2 -mavx2 -mfma -mbmi -mbmi2)
   set(RFOLD_FLAGS_avx512 ${RFOLD_FLAGS_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)

@@ -33,6 +33,12 @@ inline constexpr int kLanes = kVectorBytes / sizeof(T);
 template <class T>
 using IntFor = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
 
+// GCC 11, which Ubuntu 22.04 and RHEL 9 have, takes the lanes as a vector.
+#if !__has_builtin(__builtin_shufflevector)
+#define __builtin_shufflevector(a, b, ...) \
+  __builtin_shuffle(a, b, Vec<IntFor<decltype((a)[0])>>{__VA_ARGS__})
+#endif
+
 template <class T>
 RFOLD_INLINE Vec<T> load(const T* from) {
   return *reinterpret_cast<const typename VectorOf<T>::unaligned*>(from);
