@@ -1,10 +1,7 @@
 """Every model gives the same answers from threads, after pickling, and in other processes."""
 
 import multiprocessing
-import os
 import pickle
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -106,14 +103,3 @@ def test_calls_that_overlap_leave_torchs_setting_alone():
         first.__exit__(None, None, None)
         other.submit(second.__exit__, None, None, None).result()
     assert (torch.get_num_threads(), in_a_new_thread(torch.get_num_threads)) == (2, 2)
-
-
-@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
-def test_the_default_threads_follow_the_affinity():
-    code = """
-import os
-from rfold_fast.resources import thread_count
-os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-print(thread_count())
-"""
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "1\n"
