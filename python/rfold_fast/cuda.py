@@ -47,7 +47,7 @@ def kernels() -> ModuleType:
     if not is_built():
         raise CudaError(
             "this installation has no CUDA module; with nvcc on the PATH, install again from the "
-            "rfold_fast checkout with: pip install . -Ccmake.define.RFOLD_CUDA=ON"
+            "rfold_fast checkout with: CMAKE_ARGS=-DRFOLD_CUDA=ON pip install ."
         )
     return import_module("rfold_fast._cuda")
 
