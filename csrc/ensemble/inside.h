@@ -107,13 +107,13 @@ class Inside {
   RFOLD_INLINE void fill_row(int i, int panel, int done, Vec<T>* splits) {
     const Strip strip = strip_of(chart_, i, panel);
     const int end = std::min(panel + kPanel<T>, chart_.padded);
+    prefetch<kPaired, kBranches, kMulti>(chart_, i, panel, -1);
     // Sums over several rows read each as far as the longest.
     for (int j = panel; j < std::min(strip.first, end); j += kLanes<T>)
       store(cell_at(chart_, kMulti, i, j), Vec<T>{});
     blank_after(chart_, kMulti, i, strip, std::min(end, (i | (chart_.tier - 1)) + chart_.span + 1));
     blank_after(chart_, kBranches, i, strip, end);
     if (strip.count == 0) return;
-    prefetch<kPaired, kBranches, kMulti>(chart_, i, strip, -1);
     Vec<T> interior[kPanelVectors];
     splits += (strip.first - panel) / kLanes<T>;
     add_to_row<T>(Splits<T>{chart_}, i, strip, Positions{i + kMinSpan, done}, splits);
@@ -128,6 +128,7 @@ class Inside {
 
   void start(Range rows) {
     const auto [first, end] = rows;
+    prefetch_bases(chart_, first - 2 * kBlock);
     std::copy(chart_.scale + first, chart_.scale + end, chart_.skip + first);
     for (int t = first; chart_.evidence && t < std::min(end, chart_.length); ++t) {
       chart_.skip[t] *= chart_.evidence[t].unpaired;

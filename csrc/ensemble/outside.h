@@ -22,6 +22,7 @@ class Outside {
     for (int top = 0; top < chart_.padded; top += chart_.tier) {
       const Range rows{top, std::min(top + chart_.tier, chart_.padded)};
       for (int block = top; block < rows.to; block += kBlock) start_block(block, top);
+      prefetch_bases(chart_, (top + chart_.span + 2 * kBlock) & -kBlock);
       const auto pass = [&](Tile tile, Progress& progress) { fill(tile, progress); };
       if (!for_each_tile<kLeft>(chart_, rows, pass)) return false;
     }
@@ -62,11 +63,11 @@ class Outside {
   // `sums` has the branches that start before `done`.
   RFOLD_INLINE void fill_row(int i, Tile tile, int done, TileRow<T>& sums) {
     const Strip strip = strip_of(chart_, i, tile.panel);
+    prefetch<kPaired, kBranches>(chart_, i, tile.panel, 1);
+    prefetch<kMultiTwoOut>(chart_, i, tile.panel, 2 + chart_.span / kPanel<T>);
     // The rows below reach further along the band, and read this one as far.
     blank_after(chart_, kMultiTwoOut, i, strip, std::min(tile.panel + kPanel<T>, chart_.padded));
     if (strip.count == 0) return;
-    prefetch<kPaired, kBranches>(chart_, i, strip, 1);
-    prefetch<kMulti>(chart_, i, strip, 2 + chart_.span / kPanel<T>);
     const int first = (strip.first - tile.panel) / kLanes<T>;
     Vec<T> trails[kPanelVectors], interior[kPanelVectors], branches[kPanelVectors + 1];
     add_to_row<T>(SplitsBefore<T>{chart_}, i, strip, Positions{done, i - kMinSpan},

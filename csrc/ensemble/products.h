@@ -120,7 +120,7 @@ void add_to_tile(Product product, Range rows, int panel, Range range, TileRows<T
     const Mates mates = mates_of(chart, group[0] + Product::kMateOffset, range);
     const T* factors[count];
     unroll<count>([&](auto r) RFOLD_LAMBDA { factors[r] = product.factors(group[r]); });
-    prefetch_to_l2(std::exchange(upcoming, upcoming + count * share), count * share);
+    prefetch(std::exchange(upcoming, upcoming + count * share), count * share);
     with_constant<kPanelVectors>((last - first) / kLanes<T> + 1, [&](auto vectors) RFOLD_LAMBDA {
       add_rows<count, vectors>(
           [&](int r) { return sums[group[r]].splits + (first - panel) / kLanes<T>; }, mates, matrix,
@@ -191,7 +191,7 @@ void add_splits_after(const Chart<T>& chart, Tile tile, Range columns, TileRows<
       for (int part = 0; part < kLongestDot / kPanel<T> / 2 && fetched < to_fetch;
            ++part, ++fetched) {
         const int panel = columns.from - (1 + fetched / kPanel<T>)*kPanel<T>;
-        prefetch_to_l2(cell_at(chart, kMulti, tile.panel + fetched % kPanel<T>, panel), kPanel<T>);
+        prefetch(cell_at(chart, kMulti, tile.panel + fetched % kPanel<T>, panel), kPanel<T>);
       }
       // From the right, as the steps go, so that their size changes no rounding.
       for (int panel = (end - 1) & -kPanel<T>; panel >= columns.from; panel -= kPanel<T>) {

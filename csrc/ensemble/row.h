@@ -96,6 +96,17 @@ RFOLD_INLINE T* near_row(const Chart<T>& chart, int i) {
   return chart.near + (std::ptrdiff_t{i} * chart.tier - (i & -chart.tier));
 }
 
+// Fetches what the passes keep of a block's bases.
+template <class T>
+RFOLD_INLINE void prefetch_bases(const Chart<T>& chart, int block) {
+  if (!outgrows_cache(chart) || block < 0 || block >= chart.padded) return;
+  prefetch(&column_at(chart, block), kBlock / kLanes<T>);
+  prefetch(chart.bases + block, kBlock);
+  prefetch(chart.features + block, kBlock);
+  prefetch(near_row(chart, block) + block, kBlock * kBlock);
+  prefetch(chart.column + block, kBlock);
+}
+
 template <class T>
 constexpr Footprint footprint() {
   return {kVectorBytes, sizeof(Column<T>), sizeof(Carries<T, kRight>), sizeof(TileRow<T>)};

@@ -19,7 +19,7 @@ void summarise(Chart<T>& chart) {
     const int end = std::min(chart.padded, panel + kPanel<T>);
     for (int i = std::max(0, panel - chart.span); i < std::min(end, chart.length) - kMinSpan; ++i) {
       const Strip strip = strip_of(chart, i, panel);
-      prefetch<kPaired>(chart, i, strip, 1);
+      prefetch<kPaired>(chart, i, panel, 1);
       const T* row = cell_at(chart, kProbability, i, panel);
       const int first = (strip.first - panel) / kLanes<T>;
       Vec<T> sum{}, best{};
@@ -75,7 +75,7 @@ void sum_windows(const Chart<T>& chart, const std::int32_t* starts, int count, i
       T* weights = &exterior[0].value;
       for (int panel = first & -kPanel<T>; i + kMinSpan <= last && panel <= last;
            panel += kPanel<T>) {
-        prefetch<kPaired>(chart, i, strip_of(chart, i, panel), 2);
+        prefetch<kPaired>(chart, i, panel, 3);
         const Row<T> row(chart, i, std::max(first, panel));
         for (int j = std::max(first, panel); j <= std::min(last, panel + kPanel<T> - 1);
              j += kLanes<T>) {

@@ -40,20 +40,24 @@ RFOLD_INLINE Strip strip_of(const Chart<T>& chart, int i, int panel) {
   return {aligned, first > last ? 0 : (last - aligned) / kLanes<T> + 1, last};
 }
 
-// The hardware does not foresee the passes' walk through a chart that has outgrown its cache.
-template <Matrix... matrices, class T>
-RFOLD_INLINE void prefetch(const Chart<T>& chart, int i, Strip strip, int steps) {
-  if (chart.length < 256) return;
-  const std::ptrdiff_t first =
-      chart.column[strip.first] + std::ptrdiff_t{i} * kPanel<T> + steps * chart.ahead;
-  for (int j = 0; j < strip.count * kLanes<T>; j += 64 / sizeof(T)) {
-    (__builtin_prefetch(chart.matrix[matrices] + (first + j)), ...);
+template <class T>
+RFOLD_INLINE void prefetch(const T* first, int count) {
+  for (std::size_t at = 0; at < count * sizeof(T); at += 64) {
+    __builtin_prefetch(reinterpret_cast<const char*>(first) + at);
   }
 }
 
+// The hardware does not foresee the passes' walk through a chart that has outgrown its cache.
 template <class T>
-RFOLD_INLINE void prefetch_to_l2(const T* first, int count) {
-  for (int at = 0; at < count; at += 64 / sizeof(T)) __builtin_prefetch(first + at, 0, 2);
+RFOLD_INLINE bool outgrows_cache(const Chart<T>& chart) {
+  return chart.length >= 256;
+}
+
+// Fetches the row of a panel that lies `steps` times chart.ahead after row i.
+template <Matrix... matrices, class T>
+RFOLD_INLINE void prefetch(const Chart<T>& chart, int i, int panel, int steps) {
+  if (!outgrows_cache(chart)) return;
+  (prefetch(cell_at(chart, matrices, i, panel) + steps * chart.ahead, kPanel<T>), ...);
 }
 
 // Zeroes the cells of row i that follow its strip, up to column `end`.
