@@ -23,3 +23,22 @@ def test_a_stopped_run_leaves_only_the_earlier_output(tmp_path, stop):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [
         ("out.dbn", "earlier")
     ]
+
+
+IN_A_FINALISER = """
+import signal, sys, time
+from rfold_fast import cli
+class Doomed:
+    def __del__(self):
+        signal.raise_signal(int(sys.argv[1]))
+signal.signal(signal.SIGINT, signal.default_int_handler)
+cli._run = lambda _: (Doomed() and None, time.sleep(20))
+cli.main([])
+"""
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_that_arrives_in_a_finaliser_is_not_lost(stop):
+    command = [sys.executable, "-c", IN_A_FINALISER, str(int(stop))]
+    done = subprocess.run(command, capture_output=True, check=False)
+    assert (done.returncode, done.stderr) == (128 + stop, b"")

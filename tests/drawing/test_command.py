@@ -109,3 +109,20 @@ def test_a_table_of_sequences_is_folded(cli, tmp_path):
     (tmp_path / "t.csv").write_text("name,sequence\nhairpin,GGGGCGAAAGCCCC\n")
     assert cli("draw", tmp_path / "t.csv", "-o", tmp_path / "t.svg").code == 0
     assert "hairpin" in (tmp_path / "t.svg").read_text()
+
+
+def test_processes_draw_the_same_pictures(cli, folder, monkeypatch):
+    monkeypatch.setattr("rfold_fast.cli.processes._WITHOUT_PROCESSES", 1)
+    monkeypatch.setattr("rfold_fast.cli.processes._BYTES_EACH", 1)
+    monkeypatch.setattr("rfold_fast.cli.draw._LONGEST_TO_SEND", len(HAIRPIN) + 2)
+    records = [f">r\n{HAIRPIN}{'A' * (number % 4)}\n" for number in range(7)]
+    (folder / "in.fa").write_text("".join(records))
+    drawn = []
+    for threads in (1, 2):
+        # The structure has no confidence to show, which only the worker finds out.
+        options = "-o", f"{threads}/", "--threads", threads, "--color", "confidence"
+        code, _, err = cli("draw", "in.fa", "knot.dbn", *options)
+        assert (code, "record 'knot'" in err) == (1, True)
+        drawn.append({path.name: path.read_bytes() for path in folder.glob(f"{threads}/*")})
+    assert len(drawn[0]) == len(records)
+    assert drawn[0] == drawn[1]

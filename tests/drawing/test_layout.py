@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from rfold_fast import Structure, read_structures
 from rfold_fast.drawing.layout import lay_out
+from rfold_fast.drawing.layout.contacts import _overlapping
 from rfold_fast.drawing.layout.relax import _Springs
 from rfold_fast.drawing.layout.spread import spread
 from rfold_fast.drawing.layout.tree import CLEARANCE, HALF_PAIR, Shape, Tree
@@ -137,3 +138,13 @@ def test_derivatives_match_differences():
 def test_known_structures(public_data):
     for structure in list(read_structures(public_data / "rna" / "archiveii.tsv.gz"))[::60]:
         checked_layout(structure.nested().dot_bracket)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_sweep_finds_every_overlap_once(seed):
+    generator = np.random.default_rng(seed)
+    centres = generator.normal(0, 60, (400, 2)) @ [1, 1j]
+    radii = generator.lognormal(0.7, 1, 400)
+    expected = np.triu(abs(centres - centres[:, None]) < radii + radii[:, None], 1).nonzero()
+    found = _overlapping(centres, radii)
+    assert sorted(zip(*found, strict=True)) == sorted(zip(*expected, strict=True))

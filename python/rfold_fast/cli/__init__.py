@@ -5,6 +5,9 @@ from __future__ import annotations
 import os
 import signal
 import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from rfold_fast.errors import RfoldError
 
@@ -13,11 +16,13 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     # A scheduler's SIGTERM unwinds like an error, which removes unfinished outputs.
     earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    hook, sys.unraisablehook = sys.unraisablehook, partial(_stop_again, sys.unraisablehook)
     try:
         try:
             _run(arguments)
         finally:
             signal.signal(signal.SIGTERM, earlier)
+            sys.unraisablehook = hook
             sys.stdout.flush()
     except BrokenPipeError:
         # Python flushes again as it exits; give that somewhere to go.
@@ -32,6 +37,19 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(130)
     except MemoryError:
         _fail("out of memory")
+
+
+def _stop_again(otherwise: Callable[[Any], object], dropped: Any) -> None:
+    """Python drops what a signal raises within a finaliser, and the command would run on."""
+    stop = {KeyboardInterrupt: signal.SIGINT, SystemExit: signal.SIGTERM}.get(dropped.exc_type)
+    if stop is None:
+        otherwise(dropped)
+        return
+    from threading import Timer
+
+    timer = Timer(0.05, os.kill, (os.getpid(), stop))
+    timer.daemon = True
+    timer.start()
 
 
 def _run(arguments: list[str]) -> None:

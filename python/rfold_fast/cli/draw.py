@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import typer
@@ -29,8 +30,8 @@ from rfold_fast.io.text import label
 from rfold_fast.models import load_model
 from rfold_fast.structure import Record, Structure
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+_LONGEST_TO_SEND = 3000
+"""A longer record's probabilities would take too much memory while it waits for a process."""
 
 
 def command(
@@ -80,7 +81,7 @@ def command(
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Draw structures, or sequences as they fold."""
-    from rfold_fast.drawing.canvas import render
+    from rfold_fast.cli.processes import started
 
     ending = _format_for(output, format)
     if color and reference:
@@ -115,14 +116,24 @@ def command(
         )
         first, drawn = list(islice(items, 2)), 0
         is_only = len(first) + rejected.count == 1
-        with _drafts(output, ending, is_only, read) as draft:
+
+        def jobs() -> Iterator[tuple[tuple[str, Record], Callable[[], bytes]]]:
             for where, item in chain(first, items):
+                record = Record(item.name, item.sequence)
                 try:
-                    picture = render(artist.draw(item, is_only), ending)
+                    yield (where, record), artist.job(item, is_only, ending)
                 except InputError as error:
-                    rejected.report_record(where, Record(item.name, item.sequence), error)
+                    rejected.report_record(where, record, error)
+
+        pictures = started(jobs(), threads, lambda tag: len(tag[1].sequence) > _LONGEST_TO_SEND)
+        with _drafts(output, ending, is_only, read) as draft, closing(pictures):
+            for (where, record), job in pictures:
+                try:
+                    picture = job()
+                except InputError as error:
+                    rejected.report_record(where, record, error)
                 else:
-                    draft(item.name).write_bytes(picture)
+                    draft(record.name).write_bytes(picture)
                     drawn += 1
             if is_only and not drawn:
                 raise InputError("there is nothing to draw")
@@ -140,8 +151,9 @@ class _Artist:
     style: dict[str, Any]
     folding: dict[str, Any]
 
-    def draw(self, item: Structure | Record, is_only: bool) -> Figure:
-        from rfold_fast.drawing.pictures import check_length, draw
+    def job(self, item: Structure | Record, is_only: bool, format: str) -> Callable[[], bytes]:
+        """Folds now, and leaves the drawing to the result, which any process can call."""
+        from rfold_fast.drawing.pictures import check_length
 
         check_length(item.sequence)
         record = Record(item.name, item.sequence)
@@ -150,10 +162,17 @@ class _Artist:
         if isinstance(item, Record):
             item = fold(**record._asdict(), **self.folding)
         if self.references is None:
-            return draw(item, reactivity=_reactivity(record), **self.style)
+            return partial(_picture, format, item, reactivity=_reactivity(record), **self.style)
         if (reference := self.references.find(item)) is None:
             raise InputError("no reference has this sequence")
-        return draw(item, reference=reference, **self.style)
+        return partial(_picture, format, item, reference=reference, **self.style)
+
+
+def _picture(format: str, structure: Structure, **style: Any) -> bytes:
+    from rfold_fast.drawing.canvas import render
+    from rfold_fast.drawing.pictures import draw
+
+    return render(draw(structure, **style), format)
 
 
 def _reactivity(record: Record) -> ArrayLike | None:

@@ -13,6 +13,8 @@ _BOWS = np.array([0, 0.1, -0.1, 0.2, -0.2, 0.3, -0.3, 0.45, -0.45])
 """How far a line's middle may stray from straight, as a share of its length."""
 _DIRECTIONS = np.exp(2j * np.pi * np.arange(24) / 24)
 _HALF_DIGIT = 0.32
+_NEAR = 8
+"""A label further than this from a base cannot touch that base's own."""
 
 
 class Label(NamedTuple):
@@ -49,17 +51,20 @@ def place_labels(bases: Points, ink: Points) -> list[Label]:
     wanted += [(str(n), n - 1, 1j * heading[n - 1]) for n in range(every, len(bases) - 1, every)]
     obstacles = KDTree(xy(ink))
     labels: list[Label] = []
+    spots_taken = np.empty(len(wanted), np.complex128)
     for text, index, outward in wanted:
         overhang = _HALF_DIGIT * size * (len(text) - 1)
         reach = (0.8 if text.isdigit() else 0.5) + 0.65 * size + overhang * abs(_DIRECTIONS.real)
         spots = bases[index] + _DIRECTIONS * reach
         extent = spots[:, None] + np.array([-overhang, 0, overhang])
-        taken = np.array([np.inf, *(label.spot for label in labels)])
+        taken = spots_taken[: len(labels)]
+        taken = np.append(taken[np.abs(taken - bases[index]) < _NEAR], np.inf)
         room = np.minimum(
             obstacles.query(xy(extent))[0], np.abs(extent[..., None] - taken).min(axis=2) - 0.3
         ).min(axis=1)
         askew = np.abs(np.angle(_DIRECTIONS * np.conj(outward)))
         best = np.argmax(room.clip(max=enough + 0.1) - 0.03 * askew)
         if room[best] > enough or not text.isdigit():
+            spots_taken[len(labels)] = spots[best]
             labels.append(Label(text, bases[index], spots[best], size))
     return labels

@@ -16,10 +16,12 @@ from rfold_fast.drawing.layout.tree import (
     Shape,
     Tree,
 )
-from rfold_fast.ragged import ranks
+from rfold_fast.ragged import owners, ranks
 
 Entries = list[tuple[Indices, Indices, Floats]]
 """Rows, columns and values that add up to a sparse matrix."""
+
+_BAND = 12.0
 
 
 class Contacts(NamedTuple):
@@ -71,13 +73,20 @@ class Discs:
 
 
 def _overlapping(centres: Points, radii: Floats) -> tuple[Indices, Indices]:
-    """The discs a < b that overlap, by a sweep along the drawing's longer side."""
-    x, y = sorted([centres.real, centres.imag], key=np.ptp, reverse=True)
-    order = np.argsort(x - radii)
-    x, y, radii = x[order], y[order], radii[order]
-    counts = np.searchsorted(x - radii, x + radii) - np.arange(len(x)) - 1
-    a = np.repeat(np.arange(len(x)), counts)
-    b = a + 1 + ranks(counts)
-    near = (x[a] - x[b]) ** 2 + (y[a] - y[b]) ** 2 < (radii[a] + radii[b]) ** 2
-    a, b = order[a[near]], order[b[near]]
-    return np.minimum(a, b), np.maximum(a, b)
+    """The discs a < b that overlap, by a sweep along each horizontal band of the drawing."""
+    lowest, highest = ((centres.imag + side) // _BAND for side in (-radii, radii))
+    bands = (highest - lowest).astype(np.intp) + 1
+    disc, is_lowest = owners(bands), ranks(bands) == 0
+    # With the bands laid side by side, one sweep serves them all.
+    width = np.ptp(centres.real) + 2 * radii.max() + 1
+    left = (centres.real - radii)[disc] + ranks(bands, lowest.astype(np.intp)) * width
+    order = np.argsort(left)
+    disc, is_lowest, left = disc[order], is_lowest[order], left[order]
+    later = np.arange(1, len(disc) + 1)
+    counts = np.searchsorted(left, left + 2 * radii[disc]) - later
+    a, b = owners(counts), ranks(counts, later)
+    # Two discs are reported by the lowest band that they share.
+    once = is_lowest[a] | is_lowest[b]
+    a, b = disc[a[once]], disc[b[once]]
+    near = np.abs(centres[a] - centres[b]) < radii[a] + radii[b]
+    return np.minimum(a[near], b[near]), np.maximum(a[near], b[near])
