@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ from rfold_fast.dhrf import DHRF
 from rfold_fast.dhrf.inputs import Floats
 from rfold_fast.dhrf.parameters import Parameters
 from rfold_fast.errors import InputError, require_extra
+from rfold_fast.ragged import slices
 from rfold_fast.resources import thread_count
 from rfold_fast.weights import Weights
 
@@ -34,7 +35,7 @@ MODEL_NAMES = ("dhrf", "descriptors", "esm")
 DEFAULT_MODEL = "descriptors"
 DEFAULT_ESM = "facebook/esm2_t12_35M_UR50D"
 
-_BATCH_RESIDUES = 100_000
+BATCH_RESIDUES = 100_000
 
 
 class Cysteine(NamedTuple):
@@ -42,6 +43,16 @@ class Cysteine(NamedTuple):
     """0-based."""
     probability: float
     bonded: bool
+
+
+class Calls(NamedTuple):
+    """The cysteines of some chains."""
+
+    counts: Array
+    """By chain."""
+    positions: Array
+    probabilities: Floats
+    bonded: Array
 
 
 @dataclass(frozen=True)
@@ -113,17 +124,28 @@ class Predictor:
         self, proteins: Sequence[Protein], prior: float | None = None, threads: int | None = None
     ) -> list[list[Cysteine]]:
         """Each protein's cysteines. `prior` is the share of bonded ones to expect."""
+        rows: list[list[Cysteine]] = []
+        for counts, *columns in self.predict_batches(proteins, prior, threads):
+            fields = zip(*(column.tolist() for column in columns), strict=True)
+            # A third of the constructor's time, all of which holds the GIL.
+            cysteines = list(map(tuple.__new__, repeat(Cysteine), fields))
+            rows += map(cysteines.__getitem__, slices(counts))
+        found = iter(rows)
+        return [next(found) if "C" in protein.sequence else [] for protein in proteins]
+
+    def predict_batches(
+        self, proteins: Sequence[Protein], prior: float | None, threads: int | None
+    ) -> Iterator[Calls]:
+        """The same as arrays, for the proteins that have a cysteine."""
         shift = 0 if prior is None else logit(checked_prior(prior)) - logit(self.bonded_share)
         # The language model has threads of its own.
         workers = 1 if self.features.embedder else thread_count(threads)
         predict = partial(self._predict, odds=np.exp(shift), threads=threads)
         if len(batches := list(_batches(proteins))) <= 1:
-            results = list(map(predict, batches))
-        else:
-            with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
-                results = list(pool.map(predict, batches))
-        found = chain.from_iterable(results)
-        return [next(found) if "C" in protein.sequence else [] for protein in proteins]
+            yield from map(predict, batches)
+            return
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
+            yield from pool.map(predict, batches)
 
     def probabilities(
         self,
@@ -136,16 +158,11 @@ class Predictor:
         features = features or self.features(chains, threads)
         return self.stack.probabilities(chains, self.windows.log_ratios(chains), features)
 
-    def _predict(
-        self, proteins: list[Protein], odds: float, threads: int | None
-    ) -> list[list[Cysteine]]:
+    def _predict(self, proteins: list[Protein], odds: float, threads: int | None) -> Calls:
         chains = Chains(proteins)
         shares = self.probabilities(chains, threads=threads)
         shares = shares * odds / (shares * odds + (1 - shares))
-        rows = list(
-            map(Cysteine, chains.positions.tolist(), shares.tolist(), (shares >= 0.5).tolist())
-        )
-        return [rows[a : a + n] for a, n in zip(chains.firsts, chains.counts, strict=True)]
+        return Calls(chains.counts, chains.positions, shares, shares >= 0.5)
 
     def to_weights(self, command: str) -> Weights:
         autoencoder, classes, calibration = self.windows
@@ -217,7 +234,7 @@ def _batches(proteins: Sequence[Protein]) -> Iterator[list[Protein]]:
         if "C" in protein.sequence:
             batch.append(protein)
             residues += len(protein.sequence)
-        if residues >= _BATCH_RESIDUES:
+        if residues >= BATCH_RESIDUES:
             yield batch
             batch, residues = [], 0
     if batch:

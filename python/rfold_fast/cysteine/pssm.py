@@ -31,7 +31,7 @@ def read_pssm(path: Path, sequence: str) -> NDArray[np.int8]:
     for number, line in read_lines(path):
         # Scores of -10 and below touch their neighbours.
         words = line.replace("-", " -").split(None, UNKNOWN + 2)
-        if sorted(words[:UNKNOWN] if not words[0].isdigit() else ()) == sorted(AMINO_ACIDS):
+        if not words[0].isdigit() and sorted(words[:UNKNOWN]) == sorted(AMINO_ACIDS):
             columns, rows = words[:UNKNOWN], []  # A later iteration's matrix replaces this one.
         elif columns and words[0].isdigit():
             if words[0] != str(len(rows) + 1) or len(words) < UNKNOWN + 2 or len(words[1]) != 1:

@@ -8,7 +8,8 @@ the weights too sure of themselves, which a temperature undoes. docs/ensemble.md
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,8 @@ from rfold_fast.models.ensemble.tables import flatten, tables_of
 from rfold_fast.structure import Structure
 from rfold_fast.train.ensemble_terms import Floats, Term, terms, untrained
 from rfold_fast.weights import Weights
+
+_Batch = tuple[list[NDArray[np.uint8]], list[Evidence], list[float]]
 
 LONGEST = 4000
 """Training keeps every matrix: about 450 MB a thread at this length."""
@@ -69,14 +72,7 @@ def train_ensemble(
     draws = np.random.default_rng(seed).choice(
         len(structures), (steps, _BATCH), p=_shares(structures)
     )
-    for step, batch in enumerate(draws, 1):
-        codes, evidence, factors = [], [], []
-        for index in batch:
-            bases, labels, rivals = _sums_of(structures[index])
-            factor = 100 / max(len(bases), 60) / _BATCH
-            codes += [bases, bases]
-            evidence += [rivals, labels]
-            factors += [factor, -factor]
+    for step, (codes, evidence, factors) in enumerate(_batches(structures, draws, threads), 1):
         engine = _ensemble.Engine(optimiser.weights(), CODES)
         log_z, gradient = engine.counts(codes, evidence, factors, 0, _NEGLIGIBLE_PAIR, threads)
         optimiser.step(gradient, _RATE * min(step / _WARM_UP, 1, 1.5 * (1 - step / (steps + 1))))
@@ -84,6 +80,32 @@ def train_ensemble(
             on_step(float(log_z @ factors))
     tables = tables_of(optimiser.weights() / np.float32(_TEMPERATURE))
     return Weights("ensemble", tables, {"threshold": _THRESHOLD}, command)
+
+
+def _batches(
+    structures: Sequence[Structure], draws: NDArray[np.int64], threads: int
+) -> Iterator[_Batch]:
+    """Given threads, the next is made while the kernels work on this one."""
+
+    def batch_of(indices: NDArray[np.int64]) -> _Batch:
+        codes, evidence, factors = [], [], []
+        for index in indices:
+            bases, labels, rivals = _sums_of(structures[index])
+            factor = 100 / max(len(bases), 60) / _BATCH
+            codes += [bases, bases]
+            evidence += [rivals, labels]
+            factors += [factor, -factor]
+        return codes, evidence, factors
+
+    if threads == 1:
+        yield from map(batch_of, draws)
+        return
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(batch_of, draws[0])
+        for indices in draws[1:]:
+            ready, coming = coming.result(), pool.submit(batch_of, indices)
+            yield ready
+        yield coming.result()
 
 
 def _shares(structures: Sequence[Structure]) -> NDArray[np.float64]:
