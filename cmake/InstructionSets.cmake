@@ -31,7 +31,9 @@ function(rfold_add_module name)
     rfold_warnings(${name}_${level})
     target_compile_definitions(${name}_${level} PRIVATE RFOLD_LEVEL=${level})
     target_compile_options(${name}_${level} PRIVATE
-      ${RFOLD_FLAGS_${level}} -ffp-contract=fast -fno-math-errno)
+      ${RFOLD_FLAGS_${level}} -ffp-contract=fast -fno-math-errno
+      # GCC would leave some loops' sums unfused, and a sum must round alike in any loop.
+      $<$<CXX_COMPILER_ID:GNU>:--param=avoid-fma-max-bits=0>)
     target_link_libraries(${name} PRIVATE ${name}_${level})
   endforeach()
 endfunction()

@@ -50,7 +50,7 @@ inline constexpr int kPanelVectors = 4;
 inline constexpr int kTallSpan = 512, kTallTier = 128;
 
 // Threads share a tier's columns. With fewer for each, they spend their time starting and waiting.
-inline int threads_worth(int columns, int most) { return std::clamp(columns / 320, 1, most); }
+inline int threads_worth(int columns, int most) { return std::clamp(columns / 800, 1, most); }
 
 // The CPU takes mates in runs of this many, so it reads past the end of their lists.
 inline constexpr int kMatesAtOnce = 4;

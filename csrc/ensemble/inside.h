@@ -20,13 +20,38 @@ class Inside {
     chart_.suffix[chart_.padded] = 1;
     if (rescale_) return fill_and_scale();
     for (int end = chart_.padded; end > 0; end = (end - 1) & -chart_.tier) {
-      if (!fill({(end - 1) & -chart_.tier, end})) return false;
+      if (!fill_rows({(end - 1) & -chart_.tier, end})) return false;
     }
     return is_safe(chart_.suffix[0]);
   }
 
+  // Sums the branches that end in finished tiles, and returns the column where they stop.
+  int begin(Tile tile, const Progress& progress) {
+    const TileRows<T> sums(chart_, tile);
+    sums.clear_splits(tile.rows);
+    for (int from = shared_ends(tile.rows, tile.panel), to;; from = to) {
+      const int finished = tile.panel - (tile.index - progress.whole_tiles()) * kPanel<T>;
+      to = std::min(finished, (from & -kPanel<T>)+kFarStep);
+      if (from >= to) return from;
+      add_to_tile<T>(Splits<T>{chart_}, tile.rows, tile.panel, {from, to}, sums);
+    }
+  }
+
+  void fill(Tile tile, Range block, int begun) {
+    const TileRows<T> sums(chart_, tile);
+    const Splits<T> splits{chart_};
+    const int shared = shared_ends(block, tile.panel);
+    add_to_tile<T>(splits, block, tile.panel, {begun, tile.panel}, sums);
+    add_to_tile<T>(splits, block, tile.panel, {shared, shared_ends(tile.rows, tile.panel)}, sums);
+    for (int i = block.to - 1; i >= block.from; --i)
+      fill_row(i, tile.panel, shared, sums[i].splits);
+  }
+
  private:
   using PairCarry = typename Carries<T, kRight>::Pairs;
+
+  // From here to the panel, any of the rows can end a branch, and what follows is in a later row.
+  static int shared_ends(Range rows, int panel) { return std::min(rows.to - 1 + kMinSpan, panel); }
 
   // A block's scale brings the suffix after it back to about 1. Of blocks that are filled together
   // only the last knows its suffix, so the others expect the recent growth to go on. Where that
@@ -48,7 +73,7 @@ class Inside {
       if (blocks > 1) {
         saved.assign(columns, &column_at(chart_, chart_.last_partner(end - 1) | (kBlock - 1)) + 1);
       }
-      if (!fill(rows)) return false;
+      if (!fill_rows(rows)) return false;
       const auto is_near_one = [](T value) { return value > T{1e-6} && value < T{1e9}; };
       if (blocks > 1 && !std::all_of(suffix + rows.from, suffix + end, is_near_one)) {
         std::copy(saved.begin(), saved.end(), columns);
@@ -69,38 +94,13 @@ class Inside {
   }
 
   // False if the fold was cancelled.
-  bool fill(Range rows) {
+  bool fill_rows(Range rows) {
     start(rows);
-    const auto pass = [&](Tile tile, Progress& progress) { fill(tile, progress); };
-    if (!for_each_tile<kRight>(chart_, rows, pass)) return false;
+    if (!fill_tiles<kRight>(chart_, rows, team_, *this)) return false;
     for (int block = rows.to - kBlock; block >= rows.from; block -= kBlock) {
       finish_block(block, rows.to);
     }
     return true;
-  }
-
-  // Each sum is taken for as many rows at once as have what it needs: the branch must end before
-  // the panel, and the rest must start in a finished row.
-  void fill(Tile tile, Progress& progress) {
-    const TileRows<T> sums(chart_, tile);
-    const Splits<T> splits{chart_};
-    const auto ends_after = [&](int end) { return std::min(end - 1 + kMinSpan, tile.panel); };
-    const int far = ends_after(tile.rows.to);
-    for (int from = far, to; from < tile.panel; from = to) {
-      // Only the last panel has to wait for the last tile.
-      const int last =
-          chart_.threads > 1 && from < tile.panel - kPanel<T> ? tile.panel - kPanel<T> : tile.panel;
-      to = std::min(last, (from & -kPanel<T>)+kFarStep);
-      if (!progress.await(tile.index - (tile.panel - to) / kPanel<T>)) return;
-      add_to_tile<T>(splits, tile.rows, tile.panel, {from, to}, sums);
-    }
-    if (!progress.await(tile.index)) return;
-    for (int end = tile.rows.to; end > tile.rows.from; end = (end - 1) & -kBlock) {
-      const Range block{(end - 1) & -kBlock, end};
-      add_to_tile<T>(splits, block, tile.panel, {ends_after(end), far}, sums);
-      for (int i = end - 1; i >= block.from; --i)
-        fill_row(i, tile.panel, ends_after(end), sums[i].splits);
-    }
   }
 
   // `splits` has the branches that end from `done` up to the panel.
@@ -146,7 +146,7 @@ class Inside {
     }
     std::fill_n(chart_.near + std::ptrdiff_t{first} * chart_.tier, (end - first) * chart_.tier,
                 T{0});
-    for (int i = first; i < end; ++i) carries_of<kRight>(chart_, i).exterior = Vec<T>{};
+    for (int i = first; i < end; ++i) carries_of<kRight>(chart_, i).total = Vec<T>{};
   }
 
   // The exterior loop: the rows have summed their pairs that close from `end` on.
@@ -156,7 +156,7 @@ class Inside {
     unroll<kBlock>([&](auto step) RFOLD_LAMBDA {
       constexpr int row = kBlock - 1 - step;
       const T* near = near_row(chart_, block + row);
-      Vec<T> beyond = carries_of<kRight>(chart_, block + row).exterior;
+      Vec<T> beyond = carries_of<kRight>(chart_, block + row).total;
       for (int j = block + kBlock; j < end; j += kLanes<T>) {
         beyond += load(near + j) * column_at(chart_, j).suffix;
       }
@@ -190,7 +190,7 @@ class Inside {
     T* paired_row = cell_at(chart_, kPaired, i, strip.first);
     T* branch_row = cell_at(chart_, kBranches, i, strip.first);
     T* near = near_row(chart_, i);
-    Vec<T> exterior_sum = carries.exterior;
+    Vec<T> exterior_sum = carries.total;
     sweep<kRight>(chart_, i, strip, carries.pairs,
                   [&](PairCarry& carry, Column<T>& column, int j, int v) RFOLD_LAMBDA {
                     Pending<T, kRight>& below = column.inside;
@@ -212,7 +212,7 @@ class Inside {
                       store(cell_at(chart_, kInner, i, j), below.interior[0]);
                     }
                   });
-    carries.exterior = exterior_sum;
+    carries.total = exterior_sum;
   }
 
   RFOLD_INLINE void fill_trails(int i, Strip strip) {
@@ -244,6 +244,7 @@ class Inside {
 
   Chart<T>& chart_;
   const bool rescale_;
+  Team team_;
 };
 
 }  // namespace rfold::RFOLD_LEVEL

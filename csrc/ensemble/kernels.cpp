@@ -1,6 +1,7 @@
 #include "ensemble/kernels.h"
 
 #include "ensemble/encoder.h"
+#include "ensemble/inside.h"
 #include "ensemble/outside.h"
 #include "ensemble/summary.h"
 

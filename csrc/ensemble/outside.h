@@ -1,7 +1,8 @@
 // The outside pass: the inside pass's reverse-mode derivative, so rows ascend and j descends.
 #pragma once
 
-#include "ensemble/inside.h"
+#include "ensemble/dots.h"
+#include "ensemble/row.h"
 
 namespace rfold::RFOLD_LEVEL {
 
@@ -19,52 +20,69 @@ class Outside {
       column.outside = Pending<T, kLeft>{};
       column.outside.trail.set(load(chart_.skip + j + 1) * chart_.weights->loose_base);
     }
+    for (int i = 0; i < chart_.tier; ++i) carries_of<kLeft>(chart_, i).total = Vec<T>{};
+    Team team;
     for (int top = 0; top < chart_.padded; top += chart_.tier) {
       const Range rows{top, std::min(top + chart_.tier, chart_.padded)};
       for (int block = top; block < rows.to; block += kBlock) start_block(block, top);
       prefetch_bases(chart_, (top + chart_.span + 2 * kBlock) & -kBlock);
-      const auto pass = [&](Tile tile, Progress& progress) { fill(tile, progress); };
-      if (!for_each_tile<kLeft>(chart_, rows, pass)) return false;
+      if (!fill_tiles<kLeft>(chart_, rows, team, *this)) return false;
     }
     // An inside value that mattered and underflowed has an outside value near the top of the range.
-    return reduce_sum(total_) < kSafeRange<T>;
+    Vec<T> total{};
+    for (int i = 0; i < chart_.tier; ++i) total += carries_of<kLeft>(chart_, i).total;
+    return reduce_sum(total) < kSafeRange<T>;
+  }
+
+  // Sums over earlier tiers and finished tiles, and returns how many tiles that was.
+  int begin(Tile tile, const Progress& progress) {
+    const TileRows<T> sums(chart_, tile);
+    sums.clear_splits(tile.rows);
+    const int far = shared_starts(tile.rows, tile.panel);
+    for (int from = std::max(0, tile.panel - chart_.span); from < far; from += kFarStep) {
+      const Range step{from, std::min(from + kFarStep, far)};
+      add_to_tile<T>(SplitsBefore<T>{chart_}, tile.rows, tile.panel, step, sums);
+    }
+    for (int from = 0, to;; from = to) {
+      to = std::min(progress.whole_tiles(), from + kLongestDot / kPanel<T>);
+      if (from == to) return from;
+      add_tiles_after(tile, tile.rows, {from, to});
+    }
+  }
+
+  void fill(Tile tile, Range block, int begun) {
+    const TileRows<T> sums(chart_, tile);
+    const int shared = shared_starts(block, tile.panel);
+    if (begun < tile.index) add_tiles_after(tile, block, {begun, tile.index});
+    add_to_tile<T>(SplitsBefore<T>{chart_}, block, tile.panel,
+                   {shared_starts(tile.rows, tile.panel), shared}, sums);
+    for (int i = block.from; i < block.to; ++i) fill_row(i, tile, shared, sums[i]);
   }
 
  private:
   using PairCarry = typename Carries<T, kLeft>::Pairs;
 
-  void fill(Tile tile, Progress& progress) {
-    const TileRows<T> sums(chart_, tile);
-    const SplitsBefore<T> before{chart_};
-    const int highest = std::max(0, tile.panel - chart_.span);  // the first row to reach the panel
-    const auto starts_before = [&](int top) { return std::max(highest, top - kMinSpan); };
-    const int far = starts_before(tile.rows.from);
-    for (int from = highest; from < far; from += kFarStep) {
-      add_to_tile<T>(before, tile.rows, tile.panel, {from, std::min(from + kFarStep, far)}, sums);
-    }
-    // The panels to the right, in runs that shrink so that little has to wait for the last tile.
-    const int right = tile.panel + kPanel<T>;
-    for (int left = tile.index; left > 0;) {
-      const int to = right + left * kPanel<T>;
-      const bool first = left == tile.index;
-      left -= std::min(left < 4 || chart_.threads == 1 ? left : left - 2, kLongestDot / kPanel<T>);
-      if (!progress.await(tile.index - left)) return;
-      (first ? add_splits_after<true, T>
-             : add_splits_after<false, T>)(chart_, tile, {right + left * kPanel<T>, to}, sums);
-    }
-    if (!progress.await(tile.index)) return;
-    for (int top = tile.rows.from; top < tile.rows.to; top += kBlock) {
-      const Range block{top, std::min(top + kBlock, tile.rows.to)};
-      add_to_tile<T>(before, block, tile.panel, {far, starts_before(top)}, sums);
-      for (int i = top; i < block.to; ++i) fill_row(i, tile, starts_before(top), sums[i]);
-    }
+  // Before this, a row that reaches the panel can start a branch that ends just before any of
+  // these.
+  int shared_starts(Range rows, int panel) const {
+    return std::max({0, panel - chart_.span, rows.from - kMinSpan});
+  }
+
+  // `tiles` are counted from the right.
+  void add_tiles_after(Tile tile, Range rows, Range tiles) {
+    const int end = tile.panel + (tile.index + 1) * kPanel<T>;
+    const Range columns{end - tiles.to * kPanel<T>, end - tiles.from * kPanel<T>};
+    const auto add = tiles.from == 0 ? add_dots<true, T> : add_dots<false, T>;
+    add(chart_, rows, tile.panel, columns, TileRows<T>(chart_, tile));
   }
 
   // `sums` has the branches that start before `done`.
   RFOLD_INLINE void fill_row(int i, Tile tile, int done, TileRow<T>& sums) {
     const Strip strip = strip_of(chart_, i, tile.panel);
     prefetch<kPaired, kBranches>(chart_, i, tile.panel, 1);
-    prefetch<kMultiTwoOut>(chart_, i, tile.panel, 2 + chart_.span / kPanel<T>);
+    // This lies over kMulti, of which a band soon reads a whole span's rows.
+    const int steps = chart_.tier > kBlock ? 1 : 2 + chart_.span / kPanel<T>;
+    prefetch<kMultiTwoOut>(chart_, i, tile.panel, steps);
     // The rows below reach further along the band, and read this one as far.
     blank_after(chart_, kMultiTwoOut, i, strip, std::min(tile.panel + kPanel<T>, chart_.padded));
     if (strip.count == 0) return;
@@ -76,9 +94,9 @@ class Outside {
     unroll<kPanelVectors>([&](auto v) RFOLD_LAMBDA { branches[v] = Vec<T>{}; });
     T* sums_after = reinterpret_cast<T*>(branches);
     if (tile.index > 0) {
-      finish_splits_after<true>(chart_, i, tile.panel, strip, sums.dots, sums_after);
+      finish_dots<true>(chart_, i, tile.panel, strip, sums.dots, sums_after);
     } else {
-      finish_splits_after<false>(chart_, i, tile.panel, strip, sums.dots, sums_after);
+      finish_dots<false>(chart_, i, tile.panel, strip, sums.dots, sums_after);
     }
     sum_interior(i, strip, interior);
     fill_pairs(i, strip, trails, branches + first, interior);
@@ -130,9 +148,10 @@ class Outside {
     const T loose = skip * chart_.weights->loose_base, open_ended = chart_.weights->open_ended;
     const T* paired_row = cell_at(chart_, kPaired, i, strip.first);
     T* probability_row = cell_at(chart_, kProbability, i, strip.first);
-    Vec<T> total = total_;
+    Carries<T, kLeft>& carries = carries_of<kLeft>(chart_, i);
+    Vec<T> total = carries.total;
     sweep<kLeft>(
-        chart_, i, strip, carries_of<kLeft>(chart_, i).pairs,
+        chart_, i, strip, carries.pairs,
         [&](PairCarry& carry, Column<T>& column, int j, int v) RFOLD_LAMBDA {
           Pending<T, kLeft>& above = column.outside;
           const Vec<T> branch = trails[v] + splits[v];
@@ -156,11 +175,10 @@ class Outside {
                                     carry.open_ended(inward.interior), carry.multi(inward.multi)};
           descend<T>(above, arrived, skip, loose, open_ended);
         });
-    total_ = total;
+    carries.total = total;
   }
 
   Chart<T>& chart_;
-  Vec<T> total_{};
 };
 
 }  // namespace rfold::RFOLD_LEVEL

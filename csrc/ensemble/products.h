@@ -34,16 +34,18 @@ struct TileRow {
 template <class T>
 struct TileRows {
   TileRow<T>* first;
-  Range rows;
+  int top;
 
   TileRows(const Chart<T>& chart, Tile tile)
       : first(reinterpret_cast<TileRow<T>*>(chart.tile_rows) + tile.worker * chart.tier),
-        rows(tile.rows) {
+        top(tile.rows.from) {}
+  TileRow<T>& operator[](int i) const { return first[i - top]; }
+
+  void clear_splits(Range rows) const {
     for (int i = rows.from; i < rows.to; ++i) {
       unroll<kPanelVectors>([&](auto v) RFOLD_LAMBDA { (*this)[i].splits[v] = Vec<T>{}; });
     }
   }
-  TileRow<T>& operator[](int i) const { return first[i - rows.from]; }
 };
 
 // Calls body(rows, count) for groups of the rows i that reach `panel` and have the same base at
@@ -51,17 +53,21 @@ struct TileRows {
 template <class T, class Body>
 RFOLD_INLINE void for_each_group(const Chart<T>& chart, Range range, int panel, int offset,
                                  Body&& body) {
-  int rows[kOtherBase + 1][kTallTier], counts[kOtherBase + 1] = {};
+  int rows[kOtherBase + 1][kTallTier];
+  std::uint64_t counts = 0;  // a byte for each base, as counters in memory would stall
+  const auto count_of = [&](int code) -> int { return counts >> 8 * code & 0xff; };
   const int end = std::min(range.to, std::min(chart.length, panel + kPanel<T>) - kMinSpan);
   for (int i = std::max({range.from, panel - chart.span, -offset}); i < end; ++i) {
     const int code = chart.bases[i + offset].code;
-    rows[code][counts[code]++] = i;
+    rows[code][count_of(code)] = i;
+    counts += std::uint64_t{1} << 8 * code;
   }
   for (int code = 0; code < kOtherBase; ++code) {
-    for (int done = 0, groups = (counts[code] + kGroup - 1) / kGroup; groups > 0; --groups) {
-      const int size = groups == 1 ? counts[code] - done : (counts[code] - done) / groups;
-      with_constant<kGroup>(size, [&](auto count) { body(rows[code] + done, count); });
-      done += size;
+    const int* group = rows[code];
+    for (int left = count_of(code), size; left > 0; left -= size, group += size) {
+      // No group is left with a row or two.
+      size = left <= kGroup ? left : std::min(kGroup, left / 2);
+      with_constant<kGroup>(size, [&](auto count) { body(group, count); });
     }
   }
 }
@@ -151,95 +157,5 @@ struct Positions : Range {
   RFOLD_INLINE Iterator begin() const { return {from}; }
   RFOLD_INLINE Iterator end() const { return {std::max(from, to)}; }
 };
-
-// The mates of row i within a panel, and where the first one's dot product is kept.
-template <class T>
-RFOLD_INLINE std::pair<Mates, int> mates_in_panel(const Chart<T>& chart, int i, int panel,
-                                                  int end) {
-  const int first = std::max(panel, i + kMinSpan);
-  return {mates_of(chart, i, {first, end}), mates_of(chart, i, {panel, first}).size()};
-}
-
-// The derivative by branch(i, k), for the tile's rows and columns k: Σ_j outside(i, j)·
-// multi(k+1, j) over `columns`, which are whole panels to the right. The `first` call for a tile
-// starts the sums.
-template <bool first, class T>
-void add_splits_after(const Chart<T>& chart, Tile tile, Range columns, TileRows<T> sums) {
-  const std::ptrdiff_t stride = kPanel<T>;
-  const int to_fetch =
-      std::min(kLongestDot, columns.from - tile.panel - kPanel<T>);  // rows of panels
-  int fetched = 0;
-  for_each_group(chart, tile.rows, tile.panel, 0, [&](const int* rows, auto count) {
-    const auto [mates, skipped] =
-        mates_in_panel(chart, rows[0], tile.panel, tile.panel + kPanel<T>);
-    const int end = std::min(columns.to, chart.last_partner(rows[count - 1]) + 1);
-    for (int done = 0; done < mates.size(); done += kMatesAtOnce) {
-      std::ptrdiff_t below[kMatesAtOnce];
-      unroll<kMatesAtOnce>([&](auto m) RFOLD_LAMBDA {
-        below[m] = std::min(mates.first[done + m] + 1, tile.panel + kPanel<T>) * stride;
-      });
-      Vec<T> held[count * kMatesAtOnce];
-      const auto each = [&](auto&& body) RFOLD_LAMBDA {
-        unroll<count * kMatesAtOnce>(
-            [&](auto at) RFOLD_LAMBDA { body(held[at], at / kMatesAtOnce, at % kMatesAtOnce); });
-      };
-      const auto dot = [&](int r, int m) -> Vec<T>& {
-        return sums[rows[r]].dots[skipped + done + m];
-      };
-      each([&](Vec<T>& sum, int r, int m) RFOLD_LAMBDA { sum = first ? Vec<T>{} : dot(r, m); });
-      // Each pass fetches a share of the next step, which lies to the left.
-      for (int part = 0; part < kLongestDot / kPanel<T> / 2 && fetched < to_fetch;
-           ++part, ++fetched) {
-        const int panel = columns.from - (1 + fetched / kPanel<T>)*kPanel<T>;
-        prefetch(cell_at(chart, kMulti, tile.panel + fetched % kPanel<T>, panel), kPanel<T>);
-      }
-      // From the right, as the steps go, so that their size changes no rounding.
-      for (int panel = (end - 1) & -kPanel<T>; panel >= columns.from; panel -= kPanel<T>) {
-        const T* outside = chart.matrix[kMultiTwoOut] + chart.column[panel];
-        const T* multi = chart.matrix[kMulti] + chart.column[panel];
-        for (int j = 0; j < std::min(kPanel<T>, end - panel); j += kLanes<T>) {
-          each([&](Vec<T>& sum, int r, int m) RFOLD_LAMBDA {
-            sum += load(outside + rows[r] * stride + j) * load(multi + below[m] + j);
-          });
-        }
-      }
-      each([&](Vec<T>& sum, int r, int m) RFOLD_LAMBDA { dot(r, m) = sum; });
-    }
-  });
-}
-
-// Finishes that for row i with the columns of its strip. `sums` starts at the panel, and has one
-// place more.
-template <bool started, class T>
-RFOLD_INLINE void finish_splits_after(const Chart<T>& chart, int i, int panel, Strip strip,
-                                      const Vec<T>* dots, T* sums) {
-  const int end = started ? strip.last + 1 : strip.last - kMinSpan;
-  const auto [mates, skipped] = mates_in_panel(chart, i, panel, end);
-  if (mates.size() == 0) return;
-  const T* outside = cell_at(chart, kMultiTwoOut, i, strip.first);
-  const T* rows = cell_at(chart, kMulti, 1, strip.first);
-  dots += skipped;
-  sums -= panel;
-  with_constant<kPanelVectors>(strip.count, [&](auto vectors) RFOLD_LAMBDA {
-    Vec<T> held[vectors];
-    unroll<vectors>([&](auto v) RFOLD_LAMBDA { held[v] = load(outside + v * kLanes<T>); });
-    for (const std::int32_t* mate = mates.first; mate < mates.last;
-         mate += kQuad<T>, dots += kQuad<T>) {
-      std::size_t ends[kQuad<T>];
-      Vec<T> partial[kQuad<T>];
-      unroll<kQuad<T>>([&](auto m) RFOLD_LAMBDA {
-        ends[m] = std::min<unsigned>(mate[m], end);
-        const T* row = rows + ends[m] * kPanel<T>;
-        partial[m] = started ? dots[m] + held[0] * load(row) : held[0] * load(row);
-        unroll<vectors - 1>([&](auto v) RFOLD_LAMBDA {
-          partial[m] += held[v + 1] * load(row + (v + 1) * kLanes<T>);
-        });
-      });
-      const Vec<T> totals = sum_each<T>(partial);
-      unroll<kQuad<T>>([&](auto m) RFOLD_LAMBDA { sums[ends[m]] = totals[int{m}]; });
-    }
-  });
-  sums[end] = 0;  // what the last run took past the end
-}
 
 }  // namespace rfold::RFOLD_LEVEL

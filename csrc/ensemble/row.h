@@ -82,7 +82,8 @@ struct Carries {
   };
   InteriorSum<T, direction> interior;
   Pairs pairs;
-  Vec<T> trail, exterior;
+  Vec<T> trail;
+  Vec<T> total;  // inside: of its pairs in the exterior loop; outside: of its values
 };
 
 template <Direction direction, class T>

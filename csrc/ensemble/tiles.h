@@ -1,15 +1,13 @@
 // The order of work: tiers of rows, each cut into the panels of the matrices.
 //
-// Tiles finish strictly in order, but most of a long sequence's work is a tile's sums over tiles
-// that finished long before. Threads take tiles in turn and do those sums ahead of time. The
-// arithmetic is the same for any number of threads.
+// A panel's tiles go to one thread, whose cache then holds what they read. A tile starts with its
+// sums over the tiles that are finished, for all its rows at once, and then follows the tile before
+// it block by block. Each sum is taken in the same order for any number of threads.
 #pragma once
-
-#include <thread>
 
 #include "ensemble/chart.h"
 #include "ensemble/lanes.h"
-#include "parallel/parallel_for.h"
+#include "parallel/team.h"
 #include "simd/denormals.h"
 
 namespace rfold::RFOLD_LEVEL {
@@ -68,25 +66,26 @@ RFOLD_INLINE void blank_after(const Chart<T>& chart, Matrix matrix, int i, Strip
   }
 }
 
+// How many tiles have finished each block of a tier, by the order in which the blocks are done.
 class Progress {
  public:
-  explicit Progress(const std::atomic<bool>* cancelled) : cancelled_(cancelled) {}
+  Progress(int blocks, const std::atomic<bool>* cancelled)
+      : blocks_(blocks), cancelled_(cancelled) {}
 
-  int claim() { return claimed_.fetch_add(1, std::memory_order_relaxed); }
-  void finish(int tiles) { finished_.store(tiles, std::memory_order_release); }
+  int whole_tiles() const { return tiles_[blocks_ - 1].load(std::memory_order_acquire); }
+  void finish(int block, int tile) { tiles_[block].store(tile + 1, std::memory_order_release); }
   bool cancelled() const { return cancelled_ && cancelled_->load(std::memory_order_relaxed); }
-  // False if the fold was cancelled.
-  bool await(int tiles) const {
-    while (finished_.load(std::memory_order_acquire) < tiles && !cancelled()) {
-      std::this_thread::yield();
-    }
+  // Waits for the tiles before `tile`. False if the fold was cancelled.
+  bool await(int block, int tile) const {
+    spin_until(
+        [&] { return tiles_[block].load(std::memory_order_acquire) >= tile || cancelled(); });
     return !cancelled();
   }
 
  private:
+  const int blocks_;
   const std::atomic<bool>* cancelled_;
-  alignas(64) std::atomic<int> claimed_{0};
-  alignas(64) std::atomic<int> finished_{0};
+  std::atomic<int> tiles_[kTallTier / kBlock] = {};
 };
 
 struct Tile {
@@ -96,30 +95,35 @@ struct Tile {
   int worker;  // the thread that has it
 };
 
-// Calls pass(tile, progress) for the tiles of some rows of one tier. It must await tile.index
-// before it writes to the chart. False if the fold was cancelled.
+// Has a pass fill some whole blocks of one tier. For each tile it calls pass.begin(tile, progress),
+// and with what that returns, pass.fill(tile, block, begun) for each block. False if the fold was
+// cancelled.
 template <Direction direction, class T, class Pass>
-RFOLD_INLINE bool for_each_tile(const Chart<T>& chart, Range rows, Pass&& pass) {
-  const int first = rows.from / kPanel<T>;
+RFOLD_INLINE bool fill_tiles(const Chart<T>& chart, Range rows, Team& team, Pass& pass) {
+  const int first = rows.from / kPanel<T>, blocks = (rows.to - rows.from) / kBlock;
   const int count = chart.last_partner(rows.from | (chart.tier - 1)) / kPanel<T> - first + 1;
   const int threads = threads_worth(count * kPanel<T>, chart.threads);
-  Progress progress(chart.cancelled);
+  Progress progress(blocks, chart.cancelled);
   const auto work = [&](int worker) {
-    for (int index = -1; (index = threads == 1 ? index + 1 : progress.claim()) < count;) {
-      const int panel = (first + (direction == kRight ? index : count - 1 - index)) * kPanel<T>;
-      pass(Tile{{rows.from, std::min({rows.to, panel + kPanel<T>, chart.length})},
-                panel,
-                index,
-                worker},
-           progress);
-      if (progress.cancelled()) return;
-      progress.finish(index + 1);
+    for (int index = 0; index < count; ++index) {
+      const int number = first + (direction == kRight ? index : count - 1 - index);
+      if (threads > 1 && number % threads != worker) continue;
+      const int panel = number * kPanel<T>;
+      const int end = std::min({rows.to, panel + kPanel<T>, chart.length});
+      const Tile tile{{rows.from, end}, panel, index, worker};
+      const int begun = pass.begin(tile, progress);
+      for (int done = 0; done < blocks; ++done) {
+        const int top = rows.from + kBlock * (direction == kRight ? blocks - 1 - done : done);
+        if (!progress.await(done, index)) return;
+        if (top < end) pass.fill(tile, {top, std::min(top + kBlock, end)}, begun);
+        progress.finish(done, index);
+      }
     }
   };
   if (threads == 1) {
     work(0);
   } else {
-    parallel_for(threads, threads, [&](std::size_t worker, int) {
+    team.run(threads, [&](int worker) {
       const FlushDenormals flush;
       work(worker);
     });

@@ -129,10 +129,10 @@ def test_window_sums_match_constrained_folds_even_beside_a_strong_helix(isa, win
     checks.check_windows(model_with, window, step)
 
 
-@pytest.mark.parametrize("span", [None, 800])
+@pytest.mark.parametrize("span", [None, 1700])
 def test_threads_within_one_sequence_change_no_bit(isa, span):
     alone, shared = (
-        fold(random_rna(1500, 3), MODEL, probabilities=True, max_span=span, threads=threads)
+        fold(random_rna(2450, 3), MODEL, probabilities=True, max_span=span, threads=threads)
         for threads in (1, 3)
     )
     assert alone.log_z == shared.log_z
