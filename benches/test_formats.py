@@ -1,5 +1,6 @@
 """What the command line and the file formats cost beside the fold itself."""
 
+import os
 import random
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import sys
 import pytest
 
 import rfold_fast
+from rfold_fast.evaluation import evaluate
 
 RECORDS = 100_000
 TRNA = "GCGGAUUUAGCUCAGUUGGGAGAGCGCCAGACUGAAGAUCUGGAGGUCCUGUGUUCGAUCCACAGAAUUCGCACCA"
@@ -46,9 +48,32 @@ def test_cold_start(benchmark):
     benchmark.pedantic(command_line, ("fold", TRNA), rounds=10, warmup_rounds=1)
 
 
-@pytest.mark.benchmark(group="convert 10,000 structures of 64 nt")
-@pytest.mark.parametrize("ending", ["dbn", "ct", "bpseq", "tsv"])
-def test_convert(benchmark, sequences, tmp_path, ending):
-    source, target = tmp_path / f"in.{ending}", tmp_path / f"out.{ending}"
-    rfold_fast.write_structures(rfold_fast.fold_many(sequences[:10_000]), source)
-    benchmark.pedantic(command_line, ("convert", source, "-o", target), rounds=3)
+@pytest.fixture(scope="module")
+def fold_some(sequences):
+    """Folds afresh, as a structure keeps the table of partners that writing derives."""
+    return lambda **options: list(rfold_fast.fold_many(sequences[:2000], threads=1, **options))
+
+
+@pytest.mark.benchmark(group="2,000 records of 64 nt: the serial steps beside the fold")
+class TestSerialSteps:
+    """With many cores or a GPU, these set the pace."""
+
+    def test_fold(self, benchmark, fold_some):
+        benchmark.pedantic(fold_some, rounds=5)
+
+    @pytest.mark.parametrize("format", ["dbn", "tsv", "jsonl", "ct", "bases", "pairs"])
+    def test_write(self, benchmark, fold_some, format):
+        def setup():
+            return (fold_some(probabilities=format == "pairs"), os.devnull, format), {}
+
+        benchmark.pedantic(rfold_fast.write_structures, setup=setup, rounds=5)
+
+    @pytest.mark.parametrize("format", ["dbn", "tsv", "ct"])
+    def test_read(self, benchmark, fold_some, tmp_path, format):
+        rfold_fast.write_structures(fold_some(), path := tmp_path / f"known.{format}")
+        benchmark.pedantic(lambda: list(rfold_fast.read_structures(path)), rounds=5)
+
+    def test_evaluate(self, benchmark, fold_some):
+        benchmark.pedantic(
+            evaluate, setup=lambda: ((fold_some(), fold_some(threshold=0.5)), {}), rounds=5
+        )

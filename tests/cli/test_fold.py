@@ -271,3 +271,14 @@ def test_a_wrong_instruction_set_is_named(cli, monkeypatch):
 def test_a_table_needs_no_structures(cli, folder, name, text):
     (folder / name).write_text(text)
     assert cli("fold", name) == (0, f">seq\n{HAIRPIN}\n{FOLDED}\n", "")
+
+
+@pytest.mark.parametrize("odd", ["", "x,GG-G,1", ",GGG,1", "x,GGG", '"a,b",GGG,1', "id,seq,note"])
+def test_a_table_in_blocks_is_read_as_it_is_row_by_row(cli, folder, monkeypatch, odd):
+    rows = [f" r{number},{'ACGU'[number % 4] * 5},{number}" for number in range(60)]
+    (folder / "t.csv").write_text("\n".join(["id,seq,note", *rows[:40], odd, *rows[40:]]))
+    whole = cli("fold", "t.csv")
+    assert whole.out.count(">r") == len(rows)
+    monkeypatch.setattr("rfold_fast.io.text.BLOCK_BYTES", 64)
+    monkeypatch.setattr("rfold_fast.io.structures._HEAD_CHARACTERS", 1)
+    assert cli("fold", "t.csv") == whole

@@ -13,7 +13,7 @@ from pathlib import Path
 from rfold_fast.alphabet import CODES, INVALID
 from rfold_fast.errors import InputError
 from rfold_fast.io.sequences import SequenceParser, without_numbers
-from rfold_fast.io.structures import parse_structures, read_structures, sniff
+from rfold_fast.io.structures import parse_records, parse_structures, read_structures, sniff
 from rfold_fast.io.text import STRUCTURE_ENDINGS, OnError, ending, is_readable, label, read_blocks
 from rfold_fast.structure import Record, Structure
 
@@ -118,7 +118,7 @@ def _sequences_in(path: str, blocks: Iterator[str], on_error: OnError) -> Iterat
     if reader is None and is_table:
         yield from SequenceParser(path, on_error=on_error).batches(blocks)
         return
-    structures = parse_structures(reader, blocks, path, on_error)
-    records = (Record(each.name, each.sequence) for each in structures)
+    found = parse_records(reader, blocks, path, on_error)
+    records = (each if type(each) is Record else Record(each.name, each.sequence) for each in found)
     while batch := list(islice(records, _STRUCTURES_A_BATCH)):
         yield batch

@@ -79,10 +79,10 @@ class _Table:
         if not self.runs:
             return BadRecord(self.headers[0][0], name, "no rows follow")
         lines, numbers, bases, partners = zip(*self.runs, strict=True)
-        number, partner = np.concatenate(numbers), np.concatenate(partners) - 1
-        if len(wrong := (number != np.arange(1, self.length + 1)).nonzero()[0]):
+        found, partner = np.concatenate(numbers), np.concatenate(partners) - 1
+        if len(wrong := (found != np.arange(1, self.length + 1)).nonzero()[0]):
             i = int(wrong[0])
-            return BadRecord(self._line(i), name, f"expected base {i + 1}, not base {number[i]}")
+            return BadRecord(self._line(i), name, f"expected base {i + 1}, not base {found[i]}")
         if (first := _pairs.disagreement(partner)) is not None:
             return BadRecord(self._line(first), name, self._disagreement(first, partner.tolist()))
         return build(name, "".join(bases), partner, (lines[0], lines[0]))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from rfold_fast.alphabet import check_bases
 from rfold_fast.brackets import Pair, Partners
 from rfold_fast.errors import InputError
-from rfold_fast.structure import Structure
+from rfold_fast.structure import Record, Structure
 
 _ENERGY = re.compile(r"(?:ENERGY|Energy|dG)\s*=\s*[-+]?[0-9.]+(?:\s*\[[^]]*\])?(?:\s+|$)")
 _NAME_FIELD = re.compile(r"[#;]?\s*(?:(File ?name)|Name)\s*:(.*)", re.IGNORECASE)
@@ -23,7 +23,8 @@ class BadRecord(NamedTuple):
     problem: str
 
 
-Parsed = Structure | BadRecord
+Parsed = Structure | Record | BadRecord
+"""A `Record` comes only from a table of which just the sequences are wanted."""
 Reader = Callable[[Iterable[str]], Iterator[Parsed]]
 """Takes blocks of whole lines."""
 

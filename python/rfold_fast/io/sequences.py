@@ -50,6 +50,20 @@ def read_sequences(
     return chain.from_iterable(parser.batches(read_blocks(source)))
 
 
+def clean_records(
+    names: Iterable[str], sequences: list[str], protein: bool = False
+) -> Iterator[Record] | None:
+    """Made in bulk; None unless every sequence is plain letters."""
+    text = "".join(sequences)
+    letters = ascii_letters.encode() if protein else _BASES
+    if not all(sequences) or text.encode().translate(None, letters):
+        return None
+    if protein and "ORIGIN" in text:
+        return None
+    fields = zip(names, sequences, *map(repeat, Record._field_defaults.values()), strict=False)
+    return map(tuple.__new__, repeat(Record), fields)
+
+
 def without_numbers(line: str) -> str:
     """A sequence line without its spaces, its position numbers, and a 5′- and -3′ around it."""
     if line.isalpha():
@@ -137,14 +151,9 @@ class SequenceParser:
 
     def _add_clean(self, names: Iterable[str], sequences: list[str]) -> bool:
         """Add every record, or none if any needs a closer look."""
-        letters = ascii_letters.encode() if self.protein else _BASES
-        text = "".join(sequences)
-        if not all(sequences) or text.encode().translate(None, letters):
+        if (records := clean_records(names, sequences, self.protein)) is None:
             return False
-        if self.protein and "ORIGIN" in text:
-            return False
-        fields = zip(names, sequences, *map(repeat, Record._field_defaults.values()), strict=False)
-        self._ready += map(tuple.__new__, repeat(Record), fields)
+        self._ready += records
         self.records_seen += len(sequences)
         return True
 

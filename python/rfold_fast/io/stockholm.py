@@ -98,4 +98,4 @@ def _projected(partners: NDArray[np.int32], aligned: str) -> NDArray[np.int32]:
     """The pairs of columns that both hold a base, numbered without the gaps."""
     is_base = np.frombuffer(aligned.encode("ascii", "replace").translate(_IS_BASE), dtype=bool)
     position = np.where(is_base, np.cumsum(is_base, dtype=np.int32) - 1, -1)
-    return np.where(partners < 0, -1, position[partners])[is_base]
+    return np.asarray(np.where(partners < 0, -1, position[partners])[is_base])

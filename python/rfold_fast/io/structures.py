@@ -14,7 +14,7 @@ from typing import cast
 from rfold_fast.errors import InputError
 from rfold_fast.io.dot_bracket import read_dot_bracket
 from rfold_fast.io.pair_tables import BPSEQ_PARTNER, CT_PARTNER, has_rows, read_bpseq, read_ct
-from rfold_fast.io.parsing import Reader
+from rfold_fast.io.parsing import BadRecord, Reader
 from rfold_fast.io.stockholm import read_stockholm
 from rfold_fast.io.tables import read_json_lines, read_table, table_header
 from rfold_fast.io.text import (
@@ -29,7 +29,7 @@ from rfold_fast.io.text import (
     reject,
     stem,
 )
-from rfold_fast.structure import Structure
+from rfold_fast.structure import Record, Structure
 
 _GENERAL_ENDINGS = ("csv", "fa", "fasta", "jsonl", "out", "seed", "tsv", "txt")
 _HEAD_CHARACTERS = 1 << 16
@@ -88,15 +88,30 @@ def sniff(blocks: Iterator[str], structures: bool = True) -> tuple[Reader | None
 def parse_structures(
     reader: Reader | None, blocks: Iterator[str], source: Source, on_error: OnError
 ) -> Iterator[Structure]:
+    """For a reader that `sniff` chose with `structures`."""
+    return cast(Iterator[Structure], parse_records(reader, blocks, source, on_error))
+
+
+def parse_records(
+    reader: Reader | None, blocks: Iterator[str], source: Source, on_error: OnError
+) -> Iterator[Structure | Record]:
     head = next(blocks)
     where, count = label(source), 0
     unnamed = "seq" if os.fspath(source) == "-" else one_line(stem(source))
+
+    def numbered_name(count: int) -> str:
+        return unnamed if count == 1 else f"{unnamed}_{count}"
+
     for count, found in enumerate((reader or read_dot_bracket)(chain([head], blocks)), 1):
-        if isinstance(found, Structure):
-            found.name = found.name or (unnamed if count == 1 else f"{unnamed}_{count}")
-            yield found
-        else:
+        if isinstance(found, BadRecord):
             reject(record_error(where, found.line, count, found.name, found.problem), on_error)
+        elif found.name:
+            yield found
+        elif isinstance(found, Record):
+            yield Record(numbered_name(count), found.sequence)
+        else:
+            found.name = numbered_name(count)
+            yield found
     if count == 0 and reader is None and head.strip():
         formats = "dot-bracket, CT, BPSEQ, Stockholm, or a table with 'sequence' and 'structure'"
         reject(InputError(f"{where} holds no structure: expected {formats}"), on_error)

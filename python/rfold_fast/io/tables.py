@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from rfold_fast.io.parsing import BadRecord, Parsed, build
+from rfold_fast.io.sequences import clean_records
 from rfold_fast.io.text import numbered, one_line
+from rfold_fast.structure import Record
 
 _SYNONYMS = {"id": "name", "seq": "sequence", "dot_bracket": "structure"}
 _LIKE_A_FORMULA = re.compile(r"'*(?:[=@]|[-+](?![0-9.]*$))")
@@ -41,19 +43,37 @@ def table_header(line: str, structures: bool = True) -> tuple[str, list[str]] | 
 
 
 def read_table(blocks: Iterable[str], structures: bool = True) -> Iterator[Parsed]:
-    """Without `structures`, only the sequences are needed, and they come with no pairs."""
+    """Without `structures`, only the sequences are needed, and they may come as records."""
     separator = ""
     columns: list[str] = []
-    for number, line in numbered(blocks, strip=" "):
-        header = table_header(line, structures)  # Tables joined with `cat` repeat it.
-        # With no structure column to go by, a row named `seq` could pass for a header.
-        if header and ("structure" in header[1] or not columns or header[1] == columns):
-            separator, columns = header
-        elif columns and (separator in line or line[0] != "#"):
-            cells = split_cells(line, separator)
-            if any(cells):
-                fields = dict(zip(columns, map(_unguarded, cells), strict=False))
-                yield _from_fields(number, fields, structures)
+    first = 1
+    for block in blocks:
+        plain = None if structures else _plain_rows(block, separator, columns)
+        yield from plain or ()
+        for number, line in () if plain else numbered([block], first, strip=" "):
+            header = table_header(line, structures)  # Tables joined with `cat` repeat it.
+            # With no structure column to go by, a row named `seq` could pass for a header.
+            if header and ("structure" in header[1] or not columns or header[1] == columns):
+                separator, columns = header
+            elif columns and (separator in line or line[0] != "#"):
+                cells = split_cells(line, separator)
+                if any(cells):
+                    fields = dict(zip(columns, map(_unguarded, cells), strict=False))
+                    yield _from_fields(number, fields, structures)
+        first += block.count("\n")
+
+
+def _plain_rows(block: str, separator: str, columns: list[str]) -> Iterator[Record] | None:
+    """The names and sequences of a block of full rows, split in bulk; else None."""
+    if not columns or '"' in block or "'" in block:
+        return None
+    # NUL, which no input holds, marks the ends of rows.
+    cells = block.replace("\n", f"{separator}\0{separator}").split(separator)[:-1]
+    width, count = len(columns) + 1, block.count("\n")
+    if cells[width - 1 :: width] != ["\0"] * count:
+        return None
+    fields = {title: cells[index::width] for index, title in enumerate(columns)}
+    return clean_records(map(str.strip, fields.get("name", [""] * count)), fields["sequence"])
 
 
 def read_json_lines(blocks: Iterable[str], structures: bool = True) -> Iterator[Parsed]:

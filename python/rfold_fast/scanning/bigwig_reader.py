@@ -73,7 +73,7 @@ class BigWigReader:
         def touching(items: Records) -> Records:
             firsts = items["first_contig"].astype(np.int64) << 32 | items["start"]
             lasts = items["last_contig"].astype(np.int64) << 32 | items["end"]
-            return items[(firsts < end) & (lasts > start)]
+            return items.compress((firsts < end) & (lasts > start))
 
         widest = np.diff(edges).min() / _SUMMARIES_IN_BIN
         zooms = [index for bases, _, _, index in self._zooms if bases <= widest]

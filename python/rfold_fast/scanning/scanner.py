@@ -43,10 +43,8 @@ class _Tracks(NamedTuple):
     def mirrored(self) -> _Tracks:
         pairs = len(self.paired) - 1 - self.pairs[:, ::-1]
         order = pairs[:, 0].argsort(kind="stable")
-        paired, accessibility, log_z, zscores = (track[::-1] for track in self[:4])
-        return _Tracks(
-            paired, accessibility, log_z, zscores, pairs[order], self.probabilities[order]
-        )
+        along: list[Any] = [track[::-1] for track in self[:4]]
+        return _Tracks._make([*along, pairs[order], self.probabilities[order]])
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,8 @@ class Scanner:
                     contig, _, (start, end), *_ = strip.chunks[number if name == "+" else ~number]
                     raise InputError(f"{contig}:{start + 1}-{end}: {error}") from None
 
-        values, candidates = [], []
+        values = []
+        candidates: list[tuple[int, Candidate]] = []
         for name, strand in strands.items():
             tracks = self._tracks(strand, placed(name), stop)
             tracks = tracks if name == "+" else tracks.mirrored()

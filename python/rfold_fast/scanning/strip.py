@@ -5,7 +5,7 @@ A *place* is an index into the strip, and a *position* is one into a contig.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,7 +46,7 @@ class Strand(NamedTuple):
         codes = np.frombuffer(self.codes[::-1].tobytes().translate(_COMPLEMENT), np.uint8)
         firsts = len(codes) - self.firsts - self.lengths
         places = len(codes) - self.places - self.sizes.repeat(self.counts)
-        moved = self._replace(firsts=firsts, places=places)
+        moved: tuple[Any, ...] = self._replace(firsts=firsts, places=places)
         return Strand(codes, *(column[::-1] for column in moved[1:]))
 
     def pieces(self) -> list[tuple[int, slice, slice, Piece]]:
