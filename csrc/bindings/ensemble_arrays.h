@@ -55,12 +55,16 @@ inline Problem problem_of(const Array<std::uint8_t>& codes, int max_span, bool k
   return problem;
 }
 
-// Codes, the starts of windows, and their width.
-using Piece = std::tuple<Array<std::uint8_t>, Array<std::int32_t>, int>;
+// Codes, the starts of windows, their width, and how many bases at each end are only margin.
+using Piece = std::tuple<Array<std::uint8_t>, Array<std::int32_t>, int, std::pair<int, int>>;
 
 inline Job job_of(const Piece& piece, int max_span, bool keep) {
-  const auto& [codes, window_starts, width] = piece;
-  const Problem problem = problem_of(codes, max_span, keep);
+  const auto& [codes, window_starts, width, margins] = piece;
+  Problem problem = problem_of(codes, max_span, keep);
+  problem.wanted = {margins.first, problem.length - std::max(margins.second, 0)};
+  if (std::min(margins.first, margins.second) < 0 || problem.wanted.from > problem.wanted.to) {
+    throw std::invalid_argument("the margins must lie within the sequence");
+  }
   const std::int32_t* starts = window_starts.data();
   const int count = window_starts.size();
   if (width < 1 || !std::is_sorted(starts, starts + count) ||

@@ -25,12 +25,23 @@ struct Evidence {
   RFOLD_PORTABLE bool is_open_demand() const { return unpaired == 0 && partner < 0; }
 };
 
+struct Range {
+  int from = 0, to = 0;
+};
+
 struct Problem {
   const std::uint8_t* codes;
   int length;
   int span;                  // the largest j - i, at most length - 1
   const Evidence* evidence;  // one per base, or null
   bool keep;                 // also store what sampling, accessibility and training read
+  // The bases whose results are read. The others are only their surroundings.
+  Range wanted{0, INT32_MAX};
+
+  // The rows whose outside values those results need.
+  Range outside_rows() const {
+    return {std::max(0, wanted.from - span), std::min(wanted.to, length)};
+  }
 };
 
 // A suffix that holds such a base but not the partner that it needs has no weight to scale by, so
@@ -190,10 +201,6 @@ struct Chart : Problem {
     }
     return used;
   }
-};
-
-struct Range {
-  int from = 0, to = 0;
 };
 
 // The positions in a range that can pair with one base.

@@ -8,6 +8,23 @@
 
 namespace rfold::ensemble {
 
+// How many bases are unpaired in multiloops and open-ended interior loops.
+template <class T>
+double loose_bases(const Chart<T>& chart) {
+  double count = 0;
+  for (int i = 0; i < chart.length; ++i) {
+    double before_branch = 0, after_branch = 0;
+    for (int j = i + 1 + kMinSpan; j <= chart.last_partner(i); ++j) {
+      before_branch += double{chart.at(kMultiOneOut, i, j)} * chart.at(kMultiOne, i + 1, j) +
+                       double{chart.at(kMultiTwoOut, i, j)} * chart.at(kMultiTwo, i + 1, j);
+      after_branch +=
+          double{chart.at(kTrailOut, i, j)} * chart.at(kTrail, i, j - 1) * chart.skip[j];
+    }
+    count += before_branch * chart.skip[i] + after_branch;
+  }
+  return count * chart.weights->loose_base;
+}
+
 // Adds factor × the counts to `sums`, leaving out pairs no more probable than `cutoff`.
 template <class T>
 void add_counts(const Chart<T>& chart, double cutoff, float factor, Parameters<float>& sums) {
@@ -39,7 +56,7 @@ void add_counts(const Chart<T>& chart, double cutoff, float factor, Parameters<f
       if (role < kSpanRoles) sums.span[role][std::min(j - i, kSpans - 1)] += count;
     }
   });
-  for_each_loose_stretch(chart, 1, [&](int, double count) { sums.loose_base += factor * count; });
+  sums.loose_base += factor * loose_bases(chart);
 
   for (int t = 0; t < chart.length; ++t) {
     const Base& base = chart.bases[t];

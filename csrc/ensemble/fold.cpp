@@ -92,7 +92,9 @@ std::vector<std::optional<Details>> profile_each(const Context& context, std::ve
     if (settings.least_probability < 1) {
       result.sparse = sparse_probabilities(chart, settings.least_probability);
     }
-    if (settings.accessibility) result.accessibility = accessibility(chart, settings.accessibility);
+    if (settings.accessibility) {
+      result.accessibility = accessibility(context, chart, settings.accessibility);
+    }
   });
   LoneWindows lost(context);
   for (std::size_t at = 0; at < jobs.size(); ++at) {

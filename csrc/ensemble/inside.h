@@ -108,6 +108,9 @@ class Inside {
     const Strip strip = strip_of(chart_, i, panel);
     const int end = std::min(panel + kPanel<T>, chart_.padded);
     prefetch<kPaired, kBranches, kMulti>(chart_, i, panel, -1);
+    if constexpr (keep) {
+      prefetch<kMultiOne, kMultiTwo, kTrail, kHairpinLoop, kInner>(chart_, i, panel, -1);
+    }
     // Sums over several rows read each as far as the longest.
     for (int j = panel; j < std::min(strip.first, end); j += kLanes<T>)
       store(cell_at(chart_, kMulti, i, j), Vec<T>{});

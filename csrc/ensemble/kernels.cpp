@@ -1,5 +1,6 @@
 #include "ensemble/kernels.h"
 
+#include "ensemble/accessibility.h"
 #include "ensemble/encoder.h"
 #include "ensemble/inside.h"
 #include "ensemble/outside.h"
@@ -27,6 +28,9 @@ const Kernels<T>& ensemble_kernels() {
       },
       summarise<T>,
       sum_windows<T>,
+      [](const Chart<T>& chart, int size, float* result) {
+        Accessibility<T>(chart, size).run(result);
+      },
   };
   return kernels;
 }

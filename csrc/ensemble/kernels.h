@@ -19,6 +19,8 @@ struct Kernels {
   // The scaled partition function of each window [starts[w], starts[w] + width); starts ascend.
   // It reads the inside values, so it must come before `outside`.
   void (*windows)(const Chart<T>&, const std::int32_t* starts, int count, int width, T* sums);
+  // For each base, of the `size` bases from it on. The chart must be kept, on any device.
+  void (*accessibility)(const Chart<T>&, int size, float* result);
 };
 
 }  // namespace ensemble

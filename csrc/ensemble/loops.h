@@ -1,5 +1,5 @@
-// The grammar one cell at a time, over a kept chart: for sampling, accessibility and training,
-// which visit few cells or need each term apart.
+// The grammar one cell at a time, over a kept chart: for sampling and training, which
+// visit few cells or need each term apart.
 #pragma once
 
 #include "ensemble/chart.h"
@@ -28,19 +28,19 @@ struct Filling {
   bool open_ended = false;
 };
 
-// Calls visit(filling, weight) for the fillings of (i, j). Those with a next pair are left out
-// unless one of their sides has at least `least_side` unpaired bases.
+// By the unpaired bases on the 5' and the 3' side.
+inline constexpr Role kContinuations[2][2] = {{kStack, kBulgeRight}, {kBulgeLeft, kMismatch}};
+
+// Calls visit(filling, weight) for the fillings of (i, j).
 template <class T, class Visit>
-void for_each_filling(const Chart<T>& chart, int i, int j, Visit&& visit, int least_side = 0) {
+void for_each_filling(const Chart<T>& chart, int i, int j, Visit&& visit) {
   const T closing = role_weight(chart, kInteriorClose, i, j);
   visit(Filling{kHairpin}, chart.at(kHairpinLoop, i, j));
   visit(Filling{kMultiClose},
         role_weight(chart, kMultiClose, i, j) * chart.get(kMultiTwo, i + 1, j - 1));
   visit(Filling{kInteriorClose, 0, 0, true},
         closing * chart.weights->open_ended * chart.get(kMultiOne, i + 1, j - 1));
-  if (least_side >= kSide) return;
 
-  constexpr Role kContinuations[2][2] = {{kStack, kBulgeRight}, {kBulgeLeft, kMismatch}};
   T left_run[kSide] = {1}, right_run = 1;
   const int room = j - i - 2 - kMinSpan;
   for (int left = 1; left < std::min(kSide, room + 1); ++left) {
@@ -48,7 +48,7 @@ void for_each_filling(const Chart<T>& chart, int i, int j, Visit&& visit, int le
   }
   for (int right = 0; right < std::min(kSide, room + 1); right_run *= chart.skip[j - ++right]) {
     const int sides = std::min(kSide, room - right + 1);
-    for (int left = right < least_side ? least_side : 0; left < sides; ++left) {
+    for (int left = 0; left < sides; ++left) {
       const T run = left_run[left] * right_run;
       const int p = i + 1 + left, q = j - 1 - right;
       if (is_tabled_loop(left, right)) {
@@ -66,7 +66,8 @@ void for_each_filling(const Chart<T>& chart, int i, int j, Visit&& visit, int le
 // Calls visit(i, j, probability) for the pairs more probable than `cutoff`, by i and then j.
 template <class T, class Visit>
 void for_each_pair(const Chart<T>& chart, double cutoff, Visit&& visit) {
-  for (int i = 0; i + kMinSpan < chart.length; ++i) {
+  const Range rows = chart.outside_rows();
+  for (int i = rows.from; i < std::min(rows.to, chart.length - kMinSpan); ++i) {
     const int code = chart.bases[i].code;
     if (code == kOtherBase) continue;
     const int end = chart.bases[chart.last_partner(i) + 1].rank[code];
@@ -76,33 +77,6 @@ void for_each_pair(const Chart<T>& chart, double cutoff, Visit&& visit) {
         visit(i, j, probability);
       }
     }
-  }
-}
-
-// The scaled weight of leaving [first, first + size) unpaired.
-template <class T>
-double run_weight(const Chart<T>& chart, int first, int size) {
-  double weight = 1;
-  for (int t = first; t < first + size; ++t) weight *= chart.skip[t];
-  return weight;
-}
-
-// Calls add(t, probability) with parts of the probability that [t, t + size) is unpaired within a
-// multiloop or an open-ended interior loop.
-template <class T, class Add>
-void for_each_loose_stretch(const Chart<T>& chart, int size, Add&& add) {
-  const double loose = std::pow(double{chart.weights->loose_base}, size);
-  for (int t = 1; t + size < chart.length; ++t) {
-    double before_branch = 0, after_branch = 0;
-    for (int j = t + size + kMinSpan; j <= chart.last_partner(t); ++j) {
-      before_branch += double{chart.at(kMultiOneOut, t, j)} * chart.at(kMultiOne, t + size, j) +
-                       double{chart.at(kMultiTwoOut, t, j)} * chart.at(kMultiTwo, t + size, j);
-    }
-    const int last = t + size - 1;
-    for (int i = std::max(0, last - chart.span); i + kMinSpan < t; ++i) {
-      after_branch += double{chart.at(kTrailOut, i, last)} * chart.at(kTrail, i, t - 1);
-    }
-    add(t, (before_branch + after_branch) * loose * run_weight(chart, t, size));
   }
 }
 

@@ -9,7 +9,8 @@ namespace rfold::RFOLD_LEVEL {
 template <class T, bool keep>
 class Outside {
  public:
-  explicit Outside(Chart<T>& chart) : chart_(chart) {}
+  explicit Outside(Chart<T>& chart)
+      : chart_(chart), first_row_(chart.outside_rows().from & -chart.tier) {}
 
   bool run() {
     const FlushDenormals flush;
@@ -22,11 +23,15 @@ class Outside {
     }
     for (int i = 0; i < chart_.tier; ++i) carries_of<kLeft>(chart_, i).total = Vec<T>{};
     Team team;
-    for (int top = 0; top < chart_.padded; top += chart_.tier) {
+    for (int top = 0; top < chart_.outside_rows().to; top += chart_.tier) {
       const Range rows{top, std::min(top + chart_.tier, chart_.padded)};
       for (int block = top; block < rows.to; block += kBlock) start_block(block, top);
       prefetch_bases(chart_, (top + chart_.span + 2 * kBlock) & -kBlock);
-      if (!fill_tiles<kLeft>(chart_, rows, team, *this)) return false;
+      if (top < first_row_) {
+        pass_over(rows);
+      } else if (!fill_tiles<kLeft>(chart_, rows, team, *this)) {
+        return false;
+      }
     }
     // An inside value that mattered and underflowed has an outside value near the top of the range.
     Vec<T> total{};
@@ -39,7 +44,7 @@ class Outside {
     const TileRows<T> sums(chart_, tile);
     sums.clear_splits(tile.rows);
     const int far = shared_starts(tile.rows, tile.panel);
-    for (int from = std::max(0, tile.panel - chart_.span); from < far; from += kFarStep) {
+    for (int from = std::max(first_row_, tile.panel - chart_.span); from < far; from += kFarStep) {
       const Range step{from, std::min(from + kFarStep, far)};
       add_to_tile<T>(SplitsBefore<T>{chart_}, tile.rows, tile.panel, step, sums);
     }
@@ -65,7 +70,17 @@ class Outside {
   // Before this, a row that reaches the panel can start a branch that ends just before any of
   // these.
   int shared_starts(Range rows, int panel) const {
-    return std::max({0, panel - chart_.span, rows.from - kMinSpan});
+    return std::max({first_row_, panel - chart_.span, rows.from - kMinSpan});
+  }
+
+  // Rows that reach no wanted base matter only through the exterior loop.
+  void pass_over(Range rows) {
+    for (int i = rows.from; i < rows.to; ++i) {
+      for_each_exterior_weight(chart_, i, chart_.last_partner(i), 1,
+                               [&](int j, Vec<T> weights) RFOLD_LAMBDA {
+                                 column_at(chart_, j).outside.extra += chart_.prefix[i] * weights;
+                               });
+    }
   }
 
   // `tiles` are counted from the right.
@@ -80,9 +95,13 @@ class Outside {
   RFOLD_INLINE void fill_row(int i, Tile tile, int done, TileRow<T>& sums) {
     const Strip strip = strip_of(chart_, i, tile.panel);
     prefetch<kPaired, kBranches>(chart_, i, tile.panel, 1);
-    // This lies over kMulti, of which a band soon reads a whole span's rows.
+    // A band soon reads a whole span of kMulti, which kMultiTwoOut lies over unless it is kept.
     const int steps = chart_.tier > kBlock ? 1 : 2 + chart_.span / kPanel<T>;
-    prefetch<kMultiTwoOut>(chart_, i, tile.panel, steps);
+    prefetch<keep ? kMulti : kMultiTwoOut>(chart_, i, tile.panel, steps);
+    if constexpr (keep) {
+      prefetch<kProbability, kMultiTwoOut, kInnerOut, kMultiOneOut, kTrailOut, kBranchesOut,
+               kFillingOut>(chart_, i, tile.panel, 1);
+    }
     // The rows below reach further along the band, and read this one as far.
     blank_after(chart_, kMultiTwoOut, i, strip, std::min(tile.panel + kPanel<T>, chart_.padded));
     if (strip.count == 0) return;
@@ -179,6 +198,7 @@ class Outside {
   }
 
   Chart<T>& chart_;
+  const int first_row_;
 };
 
 }  // namespace rfold::RFOLD_LEVEL

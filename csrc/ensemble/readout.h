@@ -1,7 +1,8 @@
 // What the host reads from a finished chart, whether the CPU or a GPU has filled it.
 #pragma once
 
-#include "ensemble/accessibility.h"
+#include <limits>
+
 #include "ensemble/fold.h"
 #include "ensemble/sampling.h"
 
@@ -14,6 +15,13 @@ std::vector<float> unpaired_probabilities(const Chart<T>& chart) {
   std::vector<float> unpaired(chart.length);
   for (int t = 0; t < chart.length; ++t) unpaired[t] = std::max<float>(1 - chart.paired[t], 0);
   return unpaired;
+}
+
+template <class T>
+std::vector<float> accessibility(const Context& context, const Chart<T>& chart, int size) {
+  std::vector<float> result(chart.length);
+  kernels_at<T>(context.level).accessibility(chart, size, result.data());
+  return result;
 }
 
 // As for_each_pair, but shrunk where rounding has taken a base's sum past 1.
@@ -106,8 +114,9 @@ void read_fold(const Context& context, const Chart<T>& chart, const FoldSettings
       details().dense = dense_probabilities(chart);
     }
   }
-  if (settings.accessibility)
-    details().accessibility = accessibility(chart, settings.accessibility);
+  if (settings.accessibility) {
+    details().accessibility = accessibility(context, chart, settings.accessibility);
+  }
   if (settings.samples) {
     Sampler sampler(chart, settings.seed);
     for (int drawn = 0; drawn < settings.samples && !context.is_cancelled(); ++drawn) {

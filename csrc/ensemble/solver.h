@@ -112,6 +112,9 @@ bool solve_in(const Context& context, const Problem& problem, Use& use, Peek& pe
   }
   context.finished(kInside);
   peek(std::as_const(chart));
+  // Only a whole outside pass can tell if an underflow mattered, which it may have with such
+  // scales.
+  if (problem.wanted.to == 0 && std::abs(chart.exponent) > 90) chart.wanted.to = chart.length;
   if (!kernels.outside(chart) || context.is_cancelled()) return false;
   context.finished(kOutside);
   kernels.summarise(chart);

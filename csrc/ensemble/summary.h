@@ -13,11 +13,13 @@ void summarise(Chart<T>& chart) {
   const FlushDenormals flush;
   std::fill_n(chart.paired, chart.padded, T{0});
   std::fill_n(chart.best.as_opener, chart.padded, 0.f);
+  const Range rows = chart.outside_rows();
   for (int panel = 0; panel < chart.length; panel += kPanel<T>) {
     Vec<T> column_sum[kPanelVectors] = {}, column_best[kPanelVectors] = {};
     Indices<T> column_opener[kPanelVectors] = {};
     const int end = std::min(chart.padded, panel + kPanel<T>);
-    for (int i = std::max(0, panel - chart.span); i < std::min(end, chart.length) - kMinSpan; ++i) {
+    const int bottom = std::min(rows.to, std::min(end, chart.length) - kMinSpan);
+    for (int i = std::max(rows.from, panel - chart.span); i < bottom; ++i) {
       const Strip strip = strip_of(chart, i, panel);
       prefetch<kPaired>(chart, i, panel, 1);
       const T* row = cell_at(chart, kProbability, i, panel);
@@ -73,16 +75,9 @@ void sum_windows(const Chart<T>& chart, const std::int32_t* starts, int count, i
       const int last = std::min({chart.last_partner(i), end - 1, i + width - 1});
       const int first = (i + kMinSpan) & -kLanes<T>;
       T* weights = &exterior[0].value;
-      for (int panel = first & -kPanel<T>; i + kMinSpan <= last && panel <= last;
-           panel += kPanel<T>) {
-        prefetch<kPaired>(chart, i, panel, 3);
-        const Row<T> row(chart, i, std::max(first, panel));
-        for (int j = std::max(first, panel); j <= std::min(last, panel + kPanel<T> - 1);
-             j += kLanes<T>) {
-          store(weights + (j - first), row.template weight<kExterior>(column_at(chart, j), j) *
-                                           load(cell_at(chart, kPaired, i, j)));
-        }
-      }
+      for_each_exterior_weight(chart, i, last, 3, [&](int j, Vec<T> lanes) RFOLD_LAMBDA {
+        store(weights + (j - first), lanes);
+      });
       const Mates mates = mates_of(chart, i, {i + kMinSpan, last + 1});
       const auto term = [&](int j) { return weights[j - first] * suffix(j + 1); };
       Vec<T> partial[4] = {};

@@ -43,7 +43,7 @@ class Engine:
     def device_charts(self) -> int: ...
     def profiles(
         self,
-        pieces: list[tuple[NDArray[np.uint8], NDArray[np.int32], int]],
+        pieces: list[tuple[NDArray[np.uint8], NDArray[np.int32], int, tuple[int, int]]],
         max_span: int,
         accessibility: int,
         least_probability: float,

@@ -5,11 +5,13 @@ from functools import cache
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from rfold_fast import InputError, _ensemble, fold
 from rfold_fast.alphabet import CODES, encode
+from rfold_fast.models import load_model
+from rfold_fast.models.ensemble import Piece
 from rfold_fast.models.ensemble.evidence import evidence_of
 from rfold_fast.models.ensemble.tables import tables_of
 from tests.ensemble import checks
@@ -119,7 +121,7 @@ def test_samples_of_a_long_sequence_average_to_its_probabilities():
 
 
 @pytest.mark.parametrize("span", [None, 40])
-@pytest.mark.parametrize("size", [1, 2, 4, 5, 6, 11])
+@pytest.mark.parametrize("size", [1, 2, 4, 5, 6, 11, 45, 140])
 def test_accessibility_matches_constrained_folds(isa, size, span):
     checks.check_accessibility(MODEL, size, span)
 
@@ -127,6 +129,37 @@ def test_accessibility_matches_constrained_folds(isa, size, span):
 @pytest.mark.parametrize(("window", "step"), [(60, 7), (120, 10), (30, 90)])
 def test_window_sums_match_constrained_folds_even_beside_a_strong_helix(isa, window, step):
     checks.check_windows(model_with, window, step)
+
+
+@given(st.integers(4, 90), st.integers(0, 400), st.integers(0, 200), st.integers(0, 8))
+@example(520, 700, 130, 3)
+def test_margins_change_nothing_between_them(isa, span, before, after, size):
+    codes = encode(random_rna(before + 50 + after, span))
+    pieces = Piece(codes, (0, 20), 30), Piece(codes, (0, 20), 30, (before, after))
+    whole, part = MODEL.profiles(pieces, span, size, 0.01)
+    core = slice(before, before + 50)
+    np.testing.assert_array_equal(part.window_log_z, whole.window_log_z)
+    np.testing.assert_allclose(part.paired[core], whole.paired[core], atol=ROUNDING)
+    np.testing.assert_allclose(part.accessibility[core], whole.accessibility[core], rtol=1e-4)
+    found, expected = (
+        pairs[(pairs["j"] >= core.start) & (pairs["i"] < core.stop)]
+        for pairs in (part.pairs, whole.pairs)
+    )
+    assert found[["i", "j"]].tolist() == expected[["i", "j"]].tolist()
+    np.testing.assert_allclose(found["probability"], expected["probability"], atol=ROUNDING)
+
+
+@pytest.mark.parametrize("sequence", [random_rna(120, 0), "G" * 140 + "C" * 70])
+def test_a_piece_that_is_all_margin_has_its_log_z(isa, sequence):
+    piece = Piece(encode(sequence), (0,), len(sequence), (0, len(sequence)))
+    (profile,) = load_model("ensemble").profiles([piece], len(sequence))
+    assert profile.window_log_z[0] == pytest.approx(fold(sequence).log_z, abs=1e-4)
+
+
+@pytest.mark.parametrize("margins", [(-1, 0), (0, -1), (6, 5)])
+def test_margins_must_fit(margins):
+    with pytest.raises(ValueError, match="margins"):
+        next(MODEL.profiles([Piece(encode("A" * 10), margins=margins)], 8))
 
 
 @pytest.mark.parametrize("span", [None, 1700])

@@ -76,4 +76,4 @@ def shuffles_of(
     seed = int.from_bytes(key.digest(), "little")
     shuffled = np.tile(setting, (count, 1))
     shuffled[:, inner] = _scan.shuffles(setting[inner], count, seed)
-    return [Piece(row, (left,), window) for row in shuffled]
+    return [Piece(row, (left,), window, (0, len(row))) for row in shuffled]

@@ -34,6 +34,8 @@ class Strand(NamedTuple):
     codes: Codes
     firsts: Integers
     lengths: Integers
+    margins: Integers
+    """The bases before and after the chunk's core."""
     is_gap: Mask
     sizes: Integers
     """Of the chunk's windows."""
@@ -46,7 +48,8 @@ class Strand(NamedTuple):
         codes = np.frombuffer(self.codes[::-1].tobytes().translate(_COMPLEMENT), np.uint8)
         firsts = len(codes) - self.firsts - self.lengths
         places = len(codes) - self.places - self.sizes.repeat(self.counts)
-        moved: tuple[Any, ...] = self._replace(firsts=firsts, places=places)
+        margins = self.margins[:, ::-1]
+        moved: tuple[Any, ...] = self._replace(firsts=firsts, margins=margins, places=places)
         return Strand(codes, *(column[::-1] for column in moved[1:]))
 
     def pieces(self) -> list[tuple[int, slice, slice, Piece]]:
@@ -54,8 +57,9 @@ class Strand(NamedTuple):
         starts = (self.places - self.firsts.repeat(self.counts)).astype(np.int32)
         spans = map(slice, self.firsts.tolist(), (self.firsts + self.lengths).tolist())
         chunks = zip(spans, slices(self.counts), self.sizes.tolist(), self.is_gap, strict=True)
+        margins = [(before, after) for before, after in self.margins.tolist()]
         return [
-            (number, span, windows, Piece(self.codes[span], starts[windows], size))
+            (number, span, windows, Piece(self.codes[span], starts[windows], size, margins[number]))
             for number, (span, windows, size, is_gap) in enumerate(chunks)
             if not is_gap
         ]
@@ -85,7 +89,10 @@ class Strip:
         in_repeats = count_marked(_scan.tandem_repeats(codes), places, places + size)
         repeats = in_repeats >= _scan.SHORTEST_REPEAT
         is_gap = count_marked(unknown, firsts, firsts + lengths) == lengths
-        self.plus = Strand(codes, firsts, lengths, is_gap, sizes, counts, places, scored, repeats)
+        margins = np.column_stack([core_starts - origins, folded_ends - core_ends])
+        self.plus = Strand(
+            codes, firsts, lengths, margins, is_gap, sizes, counts, places, scored, repeats
+        )
         self.shown = self._touching(*bins(self.positions, size, step))
         """The windows whose bins touch a region."""
 

@@ -31,6 +31,8 @@ class Piece(NamedTuple):
     window_starts: ArrayLike = ()
     """Ascending."""
     window: int = 1
+    margins: tuple[int, int] = (0, 0)
+    """How many bases at each end need no results but their windows'; theirs may be anything."""
 
 
 class Profile(NamedTuple):
@@ -103,8 +105,8 @@ class Ensemble:
     ) -> Iterator[Profile]:
         """Fold without the GIL: each piece in its turn on this thread, or all at once on a GPU."""
         arrays = (
-            (codes, np.ascontiguousarray(starts, np.int32), window)
-            for codes, starts, window in pieces
+            (codes, np.ascontiguousarray(starts, np.int32), window, margins)
+            for codes, starts, window, margins in pieces
         )
         for group in ([each] for each in arrays) if self.device == "cpu" else [list(arrays)]:
             for details in self._engine.profiles(group, span, accessibility, least_probability):
