@@ -54,8 +54,6 @@ inline bool has_open_demand(const Problem& problem) {
 
 // Rows are done in blocks. A power of two on a block's last base keeps values in range.
 inline constexpr int kBlock = 16;
-// Matrices are stored in panels of this many vectors across, which stay in registers.
-inline constexpr int kPanelVectors = 4;
 // From this span on the matrices outgrow the cache, so a tier of several blocks shares each pass
 // over them.
 inline constexpr int kTallSpan = 512, kTallTier = 128;
@@ -69,6 +67,7 @@ inline constexpr int kMatesAtOnce = 4;
 // The bytes that the CPU's kernels need at one instruction set.
 struct Footprint {
   int vector;
+  int panel;             // matrices are stored in panels of columns, this wide
   std::size_t column;    // for each vector of columns
   std::size_t row;       // for each row of a tier
   std::size_t tile_row;  // and again for each thread
@@ -149,7 +148,7 @@ struct Chart : Problem {
 
   // Points the chart at `memory`, aligned to 64, and returns the bytes it needs. Null only counts.
   std::size_t lay_out(std::byte* memory, const Footprint& footprint) {
-    const int lanes = footprint.vector / sizeof(T), panel = kPanelVectors * lanes;
+    const int lanes = footprint.vector / sizeof(T), panel = footprint.panel / sizeof(T);
     padded = (length + kBlock - 1) / kBlock * kBlock;
     tier = span < kTallSpan ? kBlock : kTallTier;
     stride = panel;

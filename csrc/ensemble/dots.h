@@ -49,26 +49,23 @@ void add_dots(const Chart<T>& chart, Range rows, int panel, Range columns, TileR
       unroll<kMatesAtOnce>([&](auto m) RFOLD_LAMBDA {
         below[m] = std::min(mates.first[done + m] + 1, panel + kPanel<T>);
       });
-      Vec<T> held[count * kMatesAtOnce];
-      const auto each = [&](auto&& body) RFOLD_LAMBDA {
-        unroll<count * kMatesAtOnce>(
-            [&](auto at) RFOLD_LAMBDA { body(held[at], at / kMatesAtOnce, at % kMatesAtOnce); });
-      };
+      Held<count, kMatesAtOnce, T> held;
       const auto dots = [&](int r) { return sums[group[r]].dots + (mates.skipped + done); };
-      each([&](Vec<T>& sum, int r, int m) RFOLD_LAMBDA { sum = first ? Vec<T>{} : dots(r)[m]; });
+      held.each([&](Vec<T>& sum, int r, int m)
+                    RFOLD_LAMBDA { sum = first ? Vec<T>{} : dots(r)[m]; });
       next.fetch();
       // From the right, as the steps go, so that their size changes no rounding.
       for (int other = (end - 1) & -kPanel<T>; other >= columns.from; other -= kPanel<T>) {
         const T* outside = cell_at(chart, kMultiTwoOut, 0, other);
         const T* multi = cell_at(chart, kMulti, 0, other);
         for (int j = 0; j < std::min(kPanel<T>, end - other); j += kLanes<T>) {
-          each([&](Vec<T>& sum, int r, int m) RFOLD_LAMBDA {
+          held.each([&](Vec<T>& sum, int r, int m) RFOLD_LAMBDA {
             sum += load(outside + std::ptrdiff_t{group[r]} * kPanel<T> + j) *
                    load(multi + below[m] * kPanel<T> + j);
           });
         }
       }
-      each([&](Vec<T>& sum, int r, int m) RFOLD_LAMBDA { dots(r)[m] = sum; });
+      held.each([&](Vec<T>& sum, int r, int m) RFOLD_LAMBDA { dots(r)[m] = sum; });
     }
   });
 }

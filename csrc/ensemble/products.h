@@ -17,8 +17,8 @@ RFOLD_INLINE void with_constant(int count, Body&& body) {
   body(std::integral_constant<int, most>{});
 }
 
-// A group's sums fill the registers: kGroup rows by a panel's vectors, or by kMatesAtOnce mates.
-inline constexpr int kGroup = kVectorBytes == 64 ? 6 : 3;
+// A group's sums fill the registers: kGroup rows by kVectorsAtOnce vectors, or by as many mates.
+inline constexpr int kGroup = kVectorBytes == 64 ? 6 : 3, kVectorsAtOnce = 4;
 // Long sums go in steps that stay in cache.
 inline constexpr int kFarStep = 256, kLongestDot = 512;
 
@@ -72,21 +72,31 @@ RFOLD_INLINE void for_each_group(const Chart<T>& chart, Range range, int panel, 
   }
 }
 
+// Sums of products, each of a row's factor and a column's, which stay in registers.
+template <int rows, int columns, class T>
+struct Held {
+  Vec<T> sums[rows * columns];
+
+  // Calls body(sum, row, column), in the order that keeps the fewest factors at hand.
+  RFOLD_INLINE void each(auto&& body) {
+    unroll<rows * columns>([&](auto at) RFOLD_LAMBDA {
+      constexpr int row = rows < columns ? at % rows : at / columns;
+      body(sums[at], row, rows < columns ? at / rows : at % columns);
+    });
+  }
+};
+
 // sums(r)[v] += Σ factor(r, k)·(vector v of row k of `matrix`) over the mates k.
 template <int rows, int vectors, class T, class Sums, class Factor>
 RFOLD_INLINE void add_rows(Sums sums, const auto& mates, const T* matrix, Factor factor) {
-  Vec<T> held[rows * vectors];
-  const auto each = [&](auto&& body) RFOLD_LAMBDA {
-    unroll<rows * vectors>([&](auto at)
-                               RFOLD_LAMBDA { body(held[at], at / vectors, at % vectors); });
-  };
-  each([&](Vec<T>& sum, int r, int v) RFOLD_LAMBDA { sum = sums(r)[v]; });
+  Held<rows, vectors, T> held;
+  held.each([&](Vec<T>& sum, int r, int v) RFOLD_LAMBDA { sum = sums(r)[v]; });
   for (const std::ptrdiff_t k : mates) {
     const T* row = matrix + k * kPanel<T>;
-    each([&](Vec<T>& sum, int r, int v)
-             RFOLD_LAMBDA { sum += factor(r, k) * load(row + v * kLanes<T>); });
+    held.each([&](Vec<T>& sum, int r, int v)
+                  RFOLD_LAMBDA { sum += factor(r, k) * load(row + v * kLanes<T>); });
   }
-  each([&](Vec<T>& sum, int r, int v) RFOLD_LAMBDA { sums(r)[v] = sum; });
+  held.each([&](Vec<T>& sum, int r, int v) RFOLD_LAMBDA { sums(r)[v] = sum; });
 }
 
 // Inside: Σ_k branch(i, k)·multi(k+1, j).
@@ -127,11 +137,14 @@ void add_to_tile(Product product, Range rows, int panel, Range range, TileRows<T
     const T* factors[count];
     unroll<count>([&](auto r) RFOLD_LAMBDA { factors[r] = product.factors(group[r]); });
     prefetch(std::exchange(upcoming, upcoming + count * share), count * share);
-    with_constant<kPanelVectors>((last - first) / kLanes<T> + 1, [&](auto vectors) RFOLD_LAMBDA {
-      add_rows<count, vectors>(
-          [&](int r) { return sums[group[r]].splits + (first - panel) / kLanes<T>; }, mates, matrix,
-          [&](int r, std::ptrdiff_t k) { return factors[r][product.place(k)]; });
-    });
+    for (int j = first; j <= last; j += kVectorsAtOnce * kLanes<T>) {
+      with_constant<kVectorsAtOnce>((last - j) / kLanes<T> + 1, [&](auto vectors) RFOLD_LAMBDA {
+        add_rows<count, vectors>(
+            [&](int r) { return sums[group[r]].splits + (j - panel) / kLanes<T>; }, mates,
+            matrix + (j - first),
+            [&](int r, std::ptrdiff_t k) { return factors[r][product.place(k)]; });
+      });
+    }
   });
 }
 

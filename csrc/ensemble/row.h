@@ -126,7 +126,8 @@ RFOLD_INLINE void prefetch_bases(const Chart<T>& chart, int block) {
 
 template <class T>
 constexpr Footprint footprint() {
-  return {kVectorBytes, sizeof(Column<T>), sizeof(Carries<T, kRight>), sizeof(TileRow<T>)};
+  return {kVectorBytes, kPanelVectors * kVectorBytes, sizeof(Column<T>), sizeof(Carries<T, kRight>),
+          sizeof(TileRow<T>)};
 }
 
 // Calls body(carry, column, j, v) for the strip's vectors in turn. The carry starts a row as zeros,

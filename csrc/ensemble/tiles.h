@@ -14,6 +14,8 @@ namespace rfold::RFOLD_LEVEL {
 
 using namespace ensemble;
 
+// In a wider panel, more of the sums are left to single rows. A narrower one has more overhead.
+inline constexpr int kPanelVectors = kVectorBytes == 64 ? 4 : 8;
 template <class T>
 inline constexpr int kPanel = kPanelVectors * kLanes<T>;
 
