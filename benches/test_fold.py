@@ -26,5 +26,21 @@ def test_threads(benchmark, count, length, threads):
     benchmark(lambda: sum(1 for _ in fold_many(sequences, threads=threads)))
 
 
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_long(benchmark, folder):
+    benchmark.group = "fold 3,000 nt"
+    benchmark.pedantic(FOLDERS[folder], (random_rna(3000, 0),), rounds=2)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"probabilities": True}, {"accessibility": 1}, {"accessibility": 8}, {"samples": 100}],
+    ids=str,
+)
+def test_options(benchmark, options):
+    benchmark.group = "options at 512 nt"
+    benchmark(fold, random_rna(512, 0), threads=1, **options)
+
+
 def test_virus_at_span_150(benchmark):
     benchmark(fold, random_rna(30_000, 0), max_span=150, threads=1)

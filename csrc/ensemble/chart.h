@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <numeric>
 
 #include "cuda/portable.h"
 #include "ensemble/parameters.h"
@@ -131,7 +132,9 @@ struct Chart : Problem {
   T* near;    // exterior weights of the pairs within a tier
   T* paired;  // each base's probability of being paired
   Best best;
-  std::ptrdiff_t* column;  // where row 0 would hold each column
+  std::ptrdiff_t* column;         // where row 0 would hold each column
+  std::ptrdiff_t* branch_column;  // the same in kBranches, which `at` can read only if it is kept
+  bool recycles_branches;
   T* matrix[kKeptMatrices];
   std::byte *columns, *rows, *tile_rows;  // the kernels' state, as in Footprint
   int exponent;                           // log2 of the product of the scales
@@ -169,36 +172,55 @@ struct Chart : Problem {
     take(best.as_opener, padded);
     take(best.as_closer, padded);
     take(best.opener, padded);
-    take(column, padded);
     take(columns, footprint.column * (padded / lanes));
     take(rows, footprint.row * tier);
     take(tile_rows, footprint.tile_row * tier * threads);
 
-    // Outside writes kMultiTwoOut over the rows of kMulti that it has left a tier behind.
-    const int lag = keep ? 0 : tier;
-    // Sums read two rows past a panel. An odd count also moves each panel to other cache sets.
-    constexpr int kSpareRows = 3;
-    std::ptrdiff_t cells = 0;
-    for (int first = 0; first < padded; first += panel) {
-      const int top = std::max(0, first - span) & -tier;
-      const int end = std::min(padded, first + panel);
-      for (int j = first; memory && j < end; ++j) {
-        column[j] = cells + (j - first) - static_cast<std::ptrdiff_t>(top) * stride;
-      }
-      cells += static_cast<std::ptrdiff_t>(end - top + lag + kSpareRows) * stride;
+    take(column, padded);
+    const std::ptrdiff_t cells = place_panels(memory != nullptr);
+    // A long band's branches take turns in a few panels, and outside works them out again.
+    const int ring = (span + tier) / panel + 2, ring_rows = span + tier + panel;
+    recycles_branches = !keep && tier == kBlock && padded > 8 * ring * panel;
+    branch_column = column;
+    if (recycles_branches) take(branch_column, padded);
+    for (int first = 0; memory && recycles_branches && first < padded; first += panel) {
+      const std::ptrdiff_t row = first / panel % ring * ring_rows - top_row(first);
+      std::iota(branch_column + first, branch_column + std::min(padded, first + panel),
+                row * panel);
     }
-    const bool is_band = tier == kBlock && span < length / 2;
-    ahead = stride * (is_band ? panel + lag + kSpareRows - (-span & -tier) : kBlock / 2);
-    // The spare cells keep equal cells of different matrices out of one cache set.
     for (int which = 0; which < (keep ? kKeptMatrices : kMultiTwoOut); ++which) {
-      take(matrix[which], cells + 11 * kBlock);
+      // The spare cells keep equal cells of different matrices out of one cache set.
+      take(matrix[which],
+           11 * kBlock +
+               (recycles_branches && which == kBranches ? ring * ring_rows * panel : cells));
     }
     if (memory && !keep) {
       matrix[kMultiTwoOut] = matrix[kMulti];
-      matrix[kMulti] += lag * stride;
+      matrix[kMulti] += tier * stride;
       matrix[kProbability] = matrix[kPaired];
     }
     return used;
+  }
+
+ private:
+  // Of the first tier that reaches a panel.
+  int top_row(int panel) const { return std::max(0, panel - span) & -tier; }
+
+  // Returns the cells in a matrix.
+  std::ptrdiff_t place_panels(bool set_columns) {
+    // Sums read two rows past a panel, and an odd count moves each panel to other cache sets.
+    // Outside writes kMultiTwoOut over the rows of kMulti that it has left a tier behind.
+    const int spare_rows = 3 + (keep ? 0 : tier);
+    std::ptrdiff_t rows = 0;
+    for (int first = 0; first < padded; first += stride) {
+      const int top = top_row(first), end = std::min(padded, first + stride);
+      for (int j = first; set_columns && j < end; ++j)
+        column[j] = (rows - top) * stride + (j - first);
+      rows += end - top + spare_rows;
+    }
+    const bool is_band = tier == kBlock && span < length / 2;
+    ahead = stride * (is_band ? stride + spare_rows - (-span & -tier) : kBlock / 2);
+    return rows * stride;
   }
 };
 

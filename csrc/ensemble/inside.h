@@ -107,7 +107,8 @@ class Inside {
   RFOLD_INLINE void fill_row(int i, int panel, int done, Vec<T>* splits) {
     const Strip strip = strip_of(chart_, i, panel);
     const int end = std::min(panel + kPanel<T>, chart_.padded);
-    prefetch<kPaired, kBranches, kMulti>(chart_, i, panel, -1);
+    prefetch<kPaired, kMulti>(chart_, i, panel, -1);
+    if (!chart_.recycles_branches) prefetch<kBranches>(chart_, i, panel, -1);
     if constexpr (keep) {
       prefetch<kMultiOne, kMultiTwo, kTrail, kHairpinLoop, kInner>(chart_, i, panel, -1);
     }

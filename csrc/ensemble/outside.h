@@ -29,9 +29,10 @@ class Outside {
       prefetch_bases(chart_, (top + chart_.span + 2 * kBlock) & -kBlock);
       if (top < first_row_) {
         pass_over(rows);
-      } else if (!fill_tiles<kLeft>(chart_, rows, team, *this)) {
-        return false;
+        continue;
       }
+      if (chart_.recycles_branches) restore_branches(rows);
+      if (!fill_tiles<kLeft>(chart_, rows, team, *this)) return false;
     }
     // An inside value that mattered and underflowed has an outside value near the top of the range.
     Vec<T> total{};
@@ -76,10 +77,21 @@ class Outside {
   // Rows that reach no wanted base matter only through the exterior loop.
   void pass_over(Range rows) {
     for (int i = rows.from; i < rows.to; ++i) {
-      for_each_exterior_weight(chart_, i, chart_.last_partner(i), 1,
-                               [&](int j, Vec<T> weights) RFOLD_LAMBDA {
-                                 column_at(chart_, j).outside.extra += chart_.prefix[i] * weights;
-                               });
+      for_each_weighed<kExterior>(
+          chart_, i, chart_.last_partner(i), 1, [&](int j, Vec<T> weights) RFOLD_LAMBDA {
+            column_at(chart_, j).outside.extra += chart_.prefix[i] * weights;
+          });
+    }
+  }
+
+  void restore_branches(Range rows) {
+    for (int i = rows.from; i < std::min(rows.to, chart_.length - kMinSpan); ++i) {
+      const int last = chart_.last_partner(i), panel = last & -kPanel<T>;
+      for_each_weighed<kBranch>(chart_, i, last, 1, [&](int j, Vec<T> branch) RFOLD_LAMBDA {
+        store(cell_at(chart_, kBranches, i, j), branch);
+      });
+      blank_after(chart_, kBranches, i, strip_of(chart_, i, panel),
+                  std::min(panel + kPanel<T>, chart_.padded));
     }
   }
 
@@ -94,7 +106,7 @@ class Outside {
   // `sums` has the branches that start before `done`.
   RFOLD_INLINE void fill_row(int i, Tile tile, int done, TileRow<T>& sums) {
     const Strip strip = strip_of(chart_, i, tile.panel);
-    prefetch<kPaired, kBranches>(chart_, i, tile.panel, 1);
+    if (!chart_.recycles_branches) prefetch<kPaired, kBranches>(chart_, i, tile.panel, 1);
     // A band soon reads a whole span of kMulti, which kMultiTwoOut lies over unless it is kept.
     const int steps = chart_.tier > kBlock ? 1 : 2 + chart_.span / kPanel<T>;
     prefetch<keep ? kMulti : kMultiTwoOut>(chart_, i, tile.panel, steps);

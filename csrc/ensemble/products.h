@@ -107,7 +107,7 @@ struct Splits {
 
   const T* matrix(int j) const { return cell_at(chart, kMulti, 1, j); }
   const T* factors(std::ptrdiff_t i) const { return chart.matrix[kBranches] + i * kPanel<T>; }
-  std::ptrdiff_t place(std::ptrdiff_t k) const { return chart.column[k]; }
+  std::ptrdiff_t place(std::ptrdiff_t k) const { return chart.branch_column[k]; }
 };
 
 // Its derivative by multi(i, j): Σ_h branch(h, i-1)·outside(h, j).

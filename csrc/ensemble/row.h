@@ -97,18 +97,18 @@ RFOLD_INLINE T* near_row(const Chart<T>& chart, int i) {
   return chart.near + (std::ptrdiff_t{i} * chart.tier - (i & -chart.tier));
 }
 
-// Calls visit(j, weights) with the weights in the exterior loop of row i's pairs, up to the vector
-// with `last`. It needs the inside values, and prefetches them by `steps`.
-template <class T, class Visit>
-RFOLD_INLINE void for_each_exterior_weight(const Chart<T>& chart, int i, int last, int steps,
-                                           Visit&& visit) {
+// Calls visit(j, values) with the inside values of row i's pairs in one role, up to the vector with
+// `last`. It prefetches by `steps`.
+template <Role role, class T, class Visit>
+RFOLD_INLINE void for_each_weighed(const Chart<T>& chart, int i, int last, int steps,
+                                   Visit&& visit) {
   for (int first = i + kMinSpan; first <= last; first = (first | (kPanel<T> - 1)) + 1) {
     prefetch<kPaired>(chart, i, first & -kPanel<T>, steps);
     const int aligned = first & -kLanes<T>;
     const Row<T> row(chart, i, aligned);
     const T* paired = cell_at(chart, kPaired, i, aligned) - aligned;
     for (int j = aligned; j <= std::min(last, first | (kPanel<T> - 1)); j += kLanes<T>) {
-      visit(j, row.template weight<kExterior>(column_at(chart, j), j) * load(paired + j));
+      visit(j, row.template weight<role>(column_at(chart, j), j) * load(paired + j));
     }
   }
 }
@@ -122,6 +122,7 @@ RFOLD_INLINE void prefetch_bases(const Chart<T>& chart, int block) {
   prefetch(chart.features + block, kBlock);
   prefetch(near_row(chart, block) + block, kBlock * kBlock);
   prefetch(chart.column + block, kBlock);
+  prefetch(chart.branch_column + block, kBlock);
 }
 
 template <class T>

@@ -75,7 +75,7 @@ void sum_windows(const Chart<T>& chart, const std::int32_t* starts, int count, i
       const int last = std::min({chart.last_partner(i), end - 1, i + width - 1});
       const int first = (i + kMinSpan) & -kLanes<T>;
       T* weights = &exterior[0].value;
-      for_each_exterior_weight(chart, i, last, 3, [&](int j, Vec<T> lanes) RFOLD_LAMBDA {
+      for_each_weighed<kExterior>(chart, i, last, 3, [&](int j, Vec<T> lanes) RFOLD_LAMBDA {
         store(weights + (j - first), lanes);
       });
       const Mates mates = mates_of(chart, i, {i + kMinSpan, last + 1});

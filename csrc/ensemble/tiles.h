@@ -22,7 +22,8 @@ inline constexpr int kPanel = kPanelVectors * kLanes<T>;
 // Chart::at, with the stride known.
 template <class T>
 RFOLD_INLINE T* cell_at(const Chart<T>& chart, Matrix matrix, std::ptrdiff_t i, int j) {
-  return chart.matrix[matrix] + (chart.column[j] + i * kPanel<T>);
+  return chart.matrix[matrix] +
+         ((matrix == kBranches ? chart.branch_column : chart.column)[j] + i * kPanel<T>);
 }
 
 // The vectors of one row within one panel.

@@ -52,6 +52,16 @@ def test_a_band_of_tall_tiers_matches_the_fp64_recursion(isa):
     checks.check_recursion(MODEL, 800, 530, False)
 
 
+@pytest.mark.parametrize(("length", "span"), [(1100, 4), (1600, 48), (2100, 150), (3111, 205)])
+def test_a_long_band_that_recycles_its_branches_matches_one_that_keeps_them(isa, length, span):
+    recycled, kept = (
+        fold(random_rna(length, 0), MODEL, max_span=span, probabilities=True, samples=samples)
+        for samples in (0, 1)
+    )
+    assert recycled.log_z == pytest.approx(kept.log_z, abs=ROUNDING)
+    assert abs(recycled.probabilities - kept.probabilities).max() < ROUNDING
+
+
 @cache
 def long_helix():
     arm = random_rna(200, 7)
@@ -133,6 +143,7 @@ def test_window_sums_match_constrained_folds_even_beside_a_strong_helix(isa, win
 
 @given(st.integers(4, 90), st.integers(0, 400), st.integers(0, 200), st.integers(0, 8))
 @example(520, 700, 130, 3)
+@example(70, 1500, 130, 0)
 def test_margins_change_nothing_between_them(isa, span, before, after, size):
     codes = encode(random_rna(before + 50 + after, span))
     pieces = Piece(codes, (0, 20), 30), Piece(codes, (0, 20), 30, (before, after))

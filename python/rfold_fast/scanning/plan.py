@@ -26,7 +26,7 @@ GPU_CHUNKS = 96
 _SPANS_OF_MARGIN = 8
 _LEAST_MARGIN = 800
 # Roughly what the kernel needs for each base and distance, without and with accessibility.
-_BYTES_PER_CELL, _BYTES_PER_KEPT_CELL, _PADDING = 24, 68, 64
+_BYTES_PER_CELL, _BYTES_PER_KEPT_CELL, _PADDING = 18, 64, 64
 _BATCHES = 256
 _LARGEST_BATCH = 10 * CHUNK
 
@@ -119,7 +119,7 @@ def threads_for(settings: Settings, threads: int | None) -> int:
 
 
 def chunk_size(settings: Settings) -> int:
-    """Accessibility takes three times the memory a base."""
+    """Accessibility takes several times the memory a base."""
     return CHUNK // 3 if settings.accessibility else CHUNK
 
 
