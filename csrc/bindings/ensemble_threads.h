@@ -14,29 +14,33 @@ namespace rfold::ensemble {
 namespace py = pybind11;
 
 // Borrows idle workspaces. Only threads that hold the GIL touch the store, so forks are safe.
+// Small jobs have a store of their own, or large ones beside them would find theirs lent out.
 class Workspaces {
  public:
-  explicit Workspaces(int count) : borrowed_(count) {
+  Workspaces(int count, bool large) : idle_(store(large)), borrowed_(count) {
     for (auto& workspace : borrowed_) {
-      if (idle().empty()) idle().push_back(std::make_unique<Workspace>());
-      workspace = std::move(idle().back());
-      idle().pop_back();
+      if (idle_.empty()) idle_.push_back(std::make_unique<Workspace>());
+      workspace = std::move(idle_.back());
+      idle_.pop_back();
     }
   }
   ~Workspaces() {
     constexpr std::size_t kLargestKept = 256 << 20;  // holds a chunk of a scan
     for (auto& workspace : borrowed_) {
-      if (workspace->chart.size() <= kLargestKept) idle().push_back(std::move(workspace));
+      if (workspace->chart.size() <= kLargestKept) idle_.push_back(std::move(workspace));
     }
   }
   Workspace& operator[](int worker) { return *borrowed_[worker]; }
 
  private:
-  static std::vector<std::unique_ptr<Workspace>>& idle() {
-    static std::vector<std::unique_ptr<Workspace>> store;
-    return store;
+  using Store = std::vector<std::unique_ptr<Workspace>>;
+
+  static Store& store(bool large) {
+    static Store stores[2];
+    return stores[large];
   }
-  std::vector<std::unique_ptr<Workspace>> borrowed_;
+  Store& idle_;
+  Store borrowed_;
 };
 
 inline double cells_of(const Problem& problem) { return 1.0 * problem.length * problem.span; }
@@ -46,8 +50,8 @@ inline double cells_of(const Problem& problem) { return 1.0 * problem.length * p
 template <class Job>
 void run(const Model& model, Level level, std::size_t items, int workers, int threads, double cells,
          Job&& job) {
-  constexpr double kCellsOfAMoment = 1e7;
-  Workspaces workspaces(workers);
+  constexpr double kCellsOfAMoment = 1e7, kCellsOfALargeJob = 5e5;
+  Workspaces workspaces(workers, cells >= kCellsOfALargeJob * items);
   std::atomic<bool> cancelled{false};
   const auto work = [&] {
     parallel_for(items, workers, [&](std::size_t item, int worker) {
