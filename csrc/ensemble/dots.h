@@ -55,7 +55,7 @@ void add_dots(const Chart<T>& chart, Range rows, int panel, Range columns, TileR
                     RFOLD_LAMBDA { sum = first ? Vec<T>{} : dots(r)[m]; });
       next.fetch();
       // From the right, as the steps go, so that their size changes no rounding.
-      for (int other = (end - 1) & -kPanel<T>; other >= columns.from; other -= kPanel<T>) {
+      for (int other = panel_of<T>(end - 1); other >= columns.from; other -= kPanel<T>) {
         const T* outside = cell_at(chart, kMultiTwoOut, 0, other);
         const T* multi = cell_at(chart, kMulti, 0, other);
         for (int j = 0; j < std::min(kPanel<T>, end - other); j += kLanes<T>) {

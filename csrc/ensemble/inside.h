@@ -31,7 +31,7 @@ class Inside {
     sums.clear_splits(tile.rows);
     for (int from = shared_ends(tile.rows, tile.panel), to;; from = to) {
       const int finished = tile.panel - (tile.index - progress.whole_tiles()) * kPanel<T>;
-      to = std::min(finished, (from & -kPanel<T>)+kFarStep);
+      to = std::min(finished, panel_of<T>(from) + kFarStep);
       if (from >= to) return from;
       add_to_tile<T>(Splits<T>{chart_}, tile.rows, tile.panel, {from, to}, sums);
     }
@@ -43,8 +43,9 @@ class Inside {
     const int shared = shared_ends(block, tile.panel);
     add_to_tile<T>(splits, block, tile.panel, {begun, tile.panel}, sums);
     add_to_tile<T>(splits, block, tile.panel, {shared, shared_ends(tile.rows, tile.panel)}, sums);
-    for (int i = block.to - 1; i >= block.from; --i)
+    for (int i = block.to - 1; i >= block.from; --i) {
       fill_row(i, tile.panel, shared, sums[i].splits);
+    }
   }
 
  private:
@@ -113,8 +114,9 @@ class Inside {
       prefetch<kMultiOne, kMultiTwo, kTrail, kHairpinLoop, kInner>(chart_, i, panel, -1);
     }
     // Sums over several rows read each as far as the longest.
-    for (int j = panel; j < std::min(strip.first, end); j += kLanes<T>)
+    for (int j = panel; j < std::min(strip.first, end); j += kLanes<T>) {
       store(cell_at(chart_, kMulti, i, j), Vec<T>{});
+    }
     blank_after(chart_, kMulti, i, strip, std::min(end, (i | (chart_.tier - 1)) + chart_.span + 1));
     blank_after(chart_, kBranches, i, strip, end);
     if (strip.count == 0) return;
@@ -144,9 +146,10 @@ class Inside {
       column.inside.trail.set(column.skip * chart_.weights->loose_base);
     }
     // A branch that ends with a panel has nothing after it there.
-    for (int after = (first & -kPanel<T>)+kPanel<T>; after <= end; after += kPanel<T>) {
-      for (int j = after - kPanel<T>; j < after; j += kLanes<T>)
+    for (int after = panel_of<T>(first) + kPanel<T>; after <= end; after += kPanel<T>) {
+      for (int j = after - kPanel<T>; j < after; j += kLanes<T>) {
         store(cell_at(chart_, kMulti, after, j), Vec<T>{});
+      }
     }
     std::fill_n(chart_.near + std::ptrdiff_t{first} * chart_.tier, (end - first) * chart_.tier,
                 T{0});

@@ -86,7 +86,7 @@ class Outside {
 
   void restore_branches(Range rows) {
     for (int i = rows.from; i < std::min(rows.to, chart_.length - kMinSpan); ++i) {
-      const int last = chart_.last_partner(i), panel = last & -kPanel<T>;
+      const int last = chart_.last_partner(i), panel = panel_of<T>(last);
       for_each_weighed<kBranch>(chart_, i, last, 1, [&](int j, Vec<T> branch) RFOLD_LAMBDA {
         store(cell_at(chart_, kBranches, i, j), branch);
       });
@@ -144,8 +144,9 @@ class Outside {
     prefix[0] = chart_.prefix[block];
     unroll<kBlock>([&](auto j) RFOLD_LAMBDA {
       T sum = arrived[j];
-      for (int row = 0; row + kMinSpan <= j; ++row)
+      for (int row = 0; row + kMinSpan <= j; ++row) {
         sum += prefix[row] * near_row(chart_, block + row)[block + j];
+      }
       chart_.prefix[block + j + 1] = prefix[j + 1] = sum + prefix[j] * chart_.skip[block + j];
     });
   }

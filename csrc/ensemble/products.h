@@ -20,7 +20,7 @@ RFOLD_INLINE void with_constant(int count, Body&& body) {
 // A group's sums fill the registers: kGroup rows by kVectorsAtOnce vectors, or by as many mates.
 inline constexpr int kGroup = kVectorBytes == 64 ? 6 : 3, kVectorsAtOnce = 4;
 // Long sums go in steps that stay in cache.
-inline constexpr int kFarStep = 256, kLongestDot = 512;
+inline constexpr int kFarStep = 128, kLongestDot = 512;
 
 // A row's sums in one tile.
 template <class T>

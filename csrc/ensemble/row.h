@@ -103,7 +103,7 @@ template <Role role, class T, class Visit>
 RFOLD_INLINE void for_each_weighed(const Chart<T>& chart, int i, int last, int steps,
                                    Visit&& visit) {
   for (int first = i + kMinSpan; first <= last; first = (first | (kPanel<T> - 1)) + 1) {
-    prefetch<kPaired>(chart, i, first & -kPanel<T>, steps);
+    prefetch<kPaired>(chart, i, panel_of<T>(first), steps);
     const int aligned = first & -kLanes<T>;
     const Row<T> row(chart, i, aligned);
     const T* paired = cell_at(chart, kPaired, i, aligned) - aligned;

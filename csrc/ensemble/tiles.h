@@ -19,6 +19,12 @@ inline constexpr int kPanelVectors = kVectorBytes == 64 ? 4 : 8;
 template <class T>
 inline constexpr int kPanel = kPanelVectors * kLanes<T>;
 
+// The first column of the panel that holds column j.
+template <class T>
+RFOLD_INLINE int panel_of(int j) {
+  return j & -kPanel<T>;
+}
+
 // Chart::at, with the stride known.
 template <class T>
 RFOLD_INLINE T* cell_at(const Chart<T>& chart, Matrix matrix, std::ptrdiff_t i, int j) {
