@@ -92,7 +92,7 @@ struct Unordered {
   }
 };
 
-using Offer = std::array<std::byte, 16>;
+using Offer = std::array<std::byte, 24>;
 
 struct Warp {
   Barrier barrier{32}, exchange_barrier{32};

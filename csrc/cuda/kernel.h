@@ -58,15 +58,25 @@ RFOLD_KERNEL_CODE T* shared_memory() {
 #endif
 }
 
-// Replaces both values with those of another lane. The whole warp must call it.
-template <class T>
-RFOLD_KERNEL_CODE void shuffle_both(T& first, T& second, int lane) {
+// Replaces the values with those of another lane. The whole warp must call it.
+template <class... T>
+RFOLD_KERNEL_CODE void shuffle_all(int lane, T&... values) {
 #if defined(RFOLD_EMULATE_CUDA)  // where each shuffle costs a barrier
-  const std::array both = __shfl_sync(kWholeWarp, std::array{first, second}, lane);
-  first = both[0], second = both[1];
+  const std::array all = __shfl_sync(kWholeWarp, std::array{values...}, lane);
+  const auto* next = all.data();
+  ((values = *next++), ...);
 #else
-  first = __shfl_sync(kWholeWarp, first, lane), second = __shfl_sync(kWholeWarp, second, lane);
+  ((values = __shfl_sync(kWholeWarp, values, lane)), ...);
 #endif
+}
+
+// Hides how a pointer was worked out, or nvcc works it out again for each index added to it.
+template <class T>
+RFOLD_KERNEL_CODE T* settled(T* pointer) {
+#if defined(__CUDA_ARCH__)
+  asm("" : "+l"(pointer));
+#endif
+  return pointer;
 }
 
 // One 16-byte access. Left to itself, nvcc splits a structure of halves into many.

@@ -10,11 +10,13 @@
 #define RFOLD_KERNEL_CODE __device__ __forceinline__
 #define RFOLD_INLINE_LAMBDA __attribute__((always_inline))
 #define RFOLD_UNROLL _Pragma("unroll")
+#define RFOLD_ROLLED _Pragma("unroll 1")
 #elif defined(RFOLD_EMULATE_CUDA)  // which only has to compile quickly
 #define RFOLD_PORTABLE inline
 #define RFOLD_KERNEL_CODE inline
 #define RFOLD_INLINE_LAMBDA
 #define RFOLD_UNROLL
+#define RFOLD_ROLLED
 #else
 #define RFOLD_PORTABLE inline __attribute__((always_inline))
 #define RFOLD_KERNEL_CODE RFOLD_PORTABLE

@@ -19,13 +19,15 @@ using Indexes = std::span<const std::size_t>;
 template <class T>
 Extent select(const Order& order, Indexes waiting, std::size_t room) {
   const auto size_class = [&](std::size_t job) {
-    return std::bit_width(static_cast<unsigned>(std::clamp(order.jobs[job].span, 32, 1024)));
+    const unsigned span = std::clamp(order.jobs[job].span, 32, 1024);
+    return std::pair(std::bit_width(span), Task<T>(order.jobs[job]).shared_bytes() > 0);
   };
+  const auto first_class = size_class(waiting.front());
   Extent extent;
   for (const std::size_t job : waiting.first(std::min(waiting.size(), kMostJobs))) {
     const Extent grown = extent.with<T>(order.jobs[job]);
     const bool fits = grown.on_device() <= room && grown.on_host() <= kMostOnHost;
-    if (extent.jobs && !(fits && size_class(job) == size_class(waiting.front()))) break;
+    if (extent.jobs && !(fits && size_class(job) == first_class)) break;
     extent = grown;
   }
   return extent;

@@ -58,7 +58,8 @@ struct Extent {
 template <class T>
 class Batch {
  public:
-  // Queues the work for the jobs `chosen`. The slot must hold their `extent`.
+  // Queues the work for the jobs `chosen`. The slot must hold their `extent`, and either all
+  // of them use shared memory or none.
   Batch(Slots::Lease slot, const Order& order, std::span<const std::size_t> chosen,
         const Extent& extent, const DeviceWeights<T>& weights)
       : slot_(std::move(slot)), order_(order), chosen_(chosen), inputs_(extent.inputs.used) {
@@ -105,7 +106,7 @@ class Batch {
       task.lay_out(results, scratch);
       std::memcpy(host + at * sizeof task, &task, sizeof task);
       threads_ = std::max(threads_, task.block_threads());
-      ring_bytes_ = std::max(ring_bytes_, task.shared_bytes());
+      shared_bytes_ = std::max(shared_bytes_, task.shared_bytes());
       has_windows_ |= task.windows.count > 0;
     }
   }
@@ -122,10 +123,11 @@ class Batch {
     };
     run(&encode<T>, threads_ * sizeof(Ranks));
     finished(kEncode);
-    run(&inside<T>, ring_bytes_, loops);
+    constexpr bool kMayShare = sizeof(T) == 4;
+    run(shared_bytes_ ? &inside<T, kMayShare> : &inside<T, false>, shared_bytes_, loops);
     finished(kInside);
     if (has_windows_) run(&sum_windows<T>, 0);
-    run(&outside<T>, ring_bytes_, loops);
+    run(shared_bytes_ ? &outside<T, kMayShare> : &outside<T, false>, shared_bytes_, loops);
     finished(kOutside);
     run(&summarise<T>, 0);
   }
@@ -133,7 +135,7 @@ class Batch {
   Slots::Lease slot_;
   const Order& order_;
   std::span<const std::size_t> chosen_;
-  std::size_t inputs_, ring_bytes_ = 0;
+  std::size_t inputs_, shared_bytes_ = 0;
   int threads_ = 0;
   bool has_windows_ = false;
 };

@@ -1,7 +1,7 @@
 // The light kernels before and after the two passes: encoding, windows' sums and the summary.
 #pragma once
 
-#include "ensemble/cuda_row.h"
+#include "ensemble/cuda_task.h"
 #include "ensemble/encoder.h"
 
 namespace rfold::gpu {
@@ -34,12 +34,31 @@ __global__ void __launch_bounds__(kMostThreads<T>, 1) encode(const Task<T>* __re
     const Base& base = task.bases[j];
     task.looks[j] = {base.code, {base.choice[0], base.choice[1], base.choice[2]}};
     task.column[j] = j - kMinSpan;
-    T* flank = task.flanks + j;
-    for (int role = 0; role < kFlankRoles; ++role, flank += length) {
-      *flank = task.features[j][kFlankRoles + role];
+    for (int role = 0; role < kFlankRoles; ++role) {
+      task.flank(role, j) = task.features[j][kFlankRoles + role];
     }
-    *flank = task.evidence ? task.evidence[j].closes : 1;
+    task.flank(kFlankRoles, j) = task.evidence ? task.evidence[j].closes : 1;
   }
+  for (int t = thread; t <= length; t += threads) {
+    for (int code = 0; code < 4; ++code) task.rank(code, t) = task.bases[t].rank[code];
+    task.rank(kOtherBase, t) = 0;
+  }
+}
+
+// The exterior loop from base i to `end`, given suffix(t) for the bases after i.
+template <class T, class Suffix>
+RFOLD_KERNEL_CODE T exterior_sum(const Task<T>& task, int i, int end, Suffix suffix) {
+  const Mates mates = mates_of(task, i, {i + kMinSpan, min(task.last_partner(i) + 1, end)});
+  T sum = task.skip[i] * suffix(i + 1);
+  // The loads go in groups, to hide their latency.
+  for (int done = 0; done < mates.size(); done += 8) {
+    unroll<8>([&](auto n) RFOLD_LAMBDA {
+      const int j = mates.first[min(done + n, mates.size() - 1)];
+      const T weight = task.exterior(i, j), rest = suffix(j + 1);
+      if (done + n < mates.size()) sum = std::fma(weight, rest, sum);
+    });
+  }
+  return sum;
 }
 
 // The exterior recursion again, with one window in each thread. It must come before `outside`.

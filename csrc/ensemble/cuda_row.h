@@ -1,9 +1,9 @@
 // How the threads of a block share a row: thread t takes j = i + kMinSpan + t, and so on in steps
-// of the block. A row has two phases with a barrier after each. What a phase reads of a
-// neighbouring column, only the other phase writes.
+// of the block. A row has phases with a barrier after each. What a phase reads of a neighbouring
+// column, only another phase writes.
 #pragma once
 
-#include "ensemble/cuda_task.h"
+#include "ensemble/cuda_sums.h"
 
 namespace rfold::gpu {
 
@@ -20,12 +20,21 @@ struct Column {
   int choice[kViews];
 
   RFOLD_KERNEL_CODE Column(const Task<T>& task, int j) : suffix(task.suffix[j + 1]) {
-    const auto flank_of = [&](std::ptrdiff_t role) { return task.flanks[role * task.length + j]; };
     const Look look = task.looks[j];
     unroll<kViews>([&](auto view) RFOLD_LAMBDA { choice[view] = look.choice[view]; });
-    unroll<kFlankRoles>([&](auto role) RFOLD_LAMBDA { flank[role] = flank_of(role); });
-    pairable = {look.code, task.scale[j] * flank_of(kFlankRoles) * flank[kPair]};
+    unroll<kFlankRoles>([&](auto role) RFOLD_LAMBDA { flank[role] = task.flank(role, j); });
+    pairable = {look.code, task.scale[j] * task.flank(kFlankRoles, j) * flank[kPair]};
   }
+};
+
+// Where a block keeps its ring and lists.
+template <class T>
+struct BlockMemory {
+  bool is_shared;  // a constant, so that the compiler can address shared memory
+  T* words;
+
+  RFOLD_KERNEL_CODE BlockMemory(const Task<T>& task, bool shared)
+      : is_shared(shared), words(shared ? cuda::shared_memory<T>() : task.block_memory) {}
 };
 
 // The state of the columns that the current row covers. A column that the rows have left behind
@@ -33,14 +42,13 @@ struct Column {
 template <class T>
 class Ring {
  public:
-  RFOLD_KERNEL_CODE explicit Ring(const Task<T>& task)
-      : words_(task.ring ? task.ring : cuda::shared_memory<T>()),
-        skip_(task.skip),
-        mask_(task.ring_mask),
-        size_(task.ring_size) {}
+  RFOLD_KERNEL_CODE Ring(const Task<T>& task, BlockMemory<T> memory)
+      : memory_(memory), skip_(task.skip), mask_(task.ring_mask) {}
 
   RFOLD_KERNEL_CODE T& operator()(int field, int j) const {
-    return words_[field * size_ + (j & mask_)];
+    const unsigned place = (j + kSide) & mask_;
+    return memory_.is_shared ? (memory_.words + place * kFields)[field]
+                             : tiled<kFields>(memory_.words, field, place);
   }
 
   RFOLD_KERNEL_CODE Recent<T> recent(int j) const {
@@ -66,8 +74,8 @@ class Ring {
     T sum = 0;
     unroll<count>([&](auto back) RFOLD_LAMBDA {
       const int n = count - 1 - back, from = j + step * (n + 1);
-      if (n < live)
-        sum = back == 0 ? (*this)(field + n, from) : (*this)(field + n, from) + skip_[from] * sum;
+      const T term = (*this)(field + n, from);  // the ring has room for it, live or not
+      if (n < live) sum = back == 0 ? term : term + skip_[from] * sum;
     });
     return sum;
   }
@@ -83,9 +91,9 @@ class Ring {
     visit(kExtra, state.extra);
   }
 
-  T* words_;
+  BlockMemory<T> memory_;
   const T* skip_;
-  int mask_, size_;
+  int mask_;
 };
 
 // y[j] = x[j] + decay[j]·y[j - step] along a row, by doubling within groups of kBlock lanes. Such a
@@ -93,6 +101,7 @@ class Ring {
 template <int step, class T>
 struct Trail {
   T sum = 0, reach = 0;  // x and decay at first, and zero past the row's end
+  T exterior = 0;        // the inside pass also has a plain sum to take
 
   // The whole warp must call it.
   RFOLD_KERNEL_CODE void scan() {
@@ -100,13 +109,20 @@ struct Trail {
     const int earlier = step > 0 ? lane % kBlock : kBlock - 1 - lane % kBlock;
     RFOLD_UNROLL
     for (int distance = 1; distance < kBlock; distance *= 2) {
-      T other_sum = sum, other_reach = reach;
-      cuda::shuffle_both(other_sum, other_reach, (lane - step * distance) & (kWarpSize - 1));
-      if (distance <= earlier) sum += reach * other_sum, reach *= other_reach;
+      Trail other = *this;
+      const int from = (lane - step * distance) & (kWarpSize - 1);
+      if constexpr (step > 0) {
+        cuda::shuffle_all(from, other.sum, other.reach, other.exterior);
+      } else {
+        cuda::shuffle_all(from, other.sum, other.reach);
+      }
+      if (distance > earlier) continue;
+      sum += reach * other.sum, reach *= other.reach, exterior += other.exterior;
     }
   }
   RFOLD_KERNEL_CODE void save(const Ring<T>& ring, int j) const {
     ring(kTrailSum, j) = sum, ring(kTrailReach, j) = reach;
+    if constexpr (step > 0) ring(kExteriorSum, j) = exterior;
   }
 
   // y[j], in the next phase, for the row's columns `first` to `last`.
@@ -116,6 +132,7 @@ struct Trail {
     };
     T carry = 0;
     // The column at which each earlier group ends.
+    RFOLD_ROLLED
     for (int end = step > 0 ? first + kBlock - 1 : last - (last - first) % kBlock;
          step * (j - end) > 0; end += step * kBlock) {
       carry = extend(end, carry);
@@ -134,38 +151,6 @@ RFOLD_KERNEL_CODE void scan_row(const Ring<T>& ring, int first, int last, Body b
     trail.scan();
     if (j <= last) trail.save(ring, j);
   }
-}
-
-template <class T>
-struct Factors {
-  T left, right;
-};
-
-// Σ left·right of factors(0) ... factors(count - 1). The loads go in groups, to hide their latency,
-// and lanes with different counts stay in step, so that theirs coalesce.
-template <class T, class Term>
-RFOLD_KERNEL_CODE T sum_products(int count, Term factors) {
-  constexpr int kInFlight = 8;
-  T sum = 0;
-  for (int done = 0; done < count; done += kInFlight) {
-    Factors<T> loaded[kInFlight];
-    unroll<kInFlight>([&](auto n) RFOLD_LAMBDA { loaded[n] = factors(min(done + n, count - 1)); });
-    unroll<kInFlight>([&](auto n) RFOLD_LAMBDA {
-      if (done + n < count) sum = std::fma(loaded[n].left, loaded[n].right, sum);
-    });
-  }
-  return sum;
-}
-
-// The exterior loop from base i to `end`, given suffix(t) for the bases after i.
-template <class T, class Suffix>
-RFOLD_KERNEL_CODE T exterior_sum(const Task<T>& task, int i, int end, Suffix suffix) {
-  const Mates mates = mates_of(task, i, {i + kMinSpan, min(task.last_partner(i) + 1, end)});
-  const T paired = sum_products<T>(mates.size(), [&](int n) RFOLD_LAMBDA {
-    const int j = mates.first[n];
-    return Factors<T>{task.exterior(i, j), suffix(j + 1)};
-  });
-  return paired + task.skip[i] * suffix(i + 1);
 }
 
 }  // namespace rfold::gpu

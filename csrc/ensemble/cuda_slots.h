@@ -10,7 +10,7 @@
 
 namespace rfold::gpu {
 
-inline constexpr int kSlots = 4;
+inline constexpr int kSlots = 6;
 
 struct Slot {
   cuda::Stream stream;

@@ -6,6 +6,9 @@
 #include "ensemble/cell.h"
 #include "ensemble/device.h"
 
+#ifndef BOUND
+#define BOUND 640
+#endif
 namespace rfold::gpu {
 
 using cuda::kWarpSize;
@@ -13,12 +16,20 @@ using cuda::kWarpSize;
 #if defined(RFOLD_EMULATE_CUDA)  // so that short sequences reach what only long ones do on a card
 template <class T>
 inline constexpr int kMostThreads = 64;
-inline constexpr std::size_t kMostShared = 8 << 10;
+inline constexpr std::size_t kMostShared = 10 << 10;
 #else
 template <class T>
 inline constexpr int kMostThreads = sizeof(T) == 4 ? 512 : 256;
 inline constexpr std::size_t kMostShared = cuda::kMostShared;
 #endif
+
+template <class T>
+inline constexpr int kInFlight = 64 / sizeof(T);  // terms of a cubic sum
+
+// The passes promise to run with more threads than they do, which bounds their registers: at 96,
+// one more block fits on a multiprocessor. With global memory they would spill.
+template <class T, bool shared>
+inline constexpr int kPromisedThreads = shared ? BOUND : kMostThreads<T>;
 
 // What the ring holds of each column that the current row covers.
 enum Field : int {
@@ -30,6 +41,7 @@ enum Field : int {
   kExtra,
   kTrailSum,  // the scan along the row, so far as it goes within a group of lanes
   kTrailReach,
+  kExteriorSum,
   kTerms,                       // kSide of interior_term
   kSentStack = kTerms + kSide,  // Fillings, for the next row
   kSentBulgeRight,
@@ -37,8 +49,9 @@ enum Field : int {
   kSentMismatch,
   kSentMulti,
   kSentInterior,
-  kFields,
+  kLastField = kSentInterior,
 };
+inline constexpr int kFields = (kLastField + 1) | 1;  // odd, so that columns are in different banks
 
 // A kernel's argument, and so in constant memory: every cell reads all of it.
 template <class T>
@@ -68,6 +81,16 @@ struct Cursor {
   }
 };
 
+constexpr int whole_warps(int count) { return (count + kWarpSize - 1) / kWarpSize * kWarpSize; }
+
+// In a table of [j / 32][field][j % 32], a warp's accesses are adjacent, and a column's fields are
+// fixed distances apart, so they share one address.
+template <int fields, class T>
+RFOLD_KERNEL_CODE T& tiled(T* table, int field, unsigned j) {
+  return (table +
+          (j / kWarpSize * std::size_t{fields * kWarpSize} + j % kWarpSize))[field * kWarpSize];
+}
+
 // Row i of a matrix starts, aligned, with j = i + kMinSpan.
 template <class T>
 struct Task : Chart<T> {
@@ -77,9 +100,9 @@ struct Task : Chart<T> {
 
   Outcome* outcome;
   Look* looks;
-  T* flanks;  // [role][j], and then Evidence::closes
-  T* multi_by_column;
-  T* ring;  // null if it is in shared memory
+  std::int32_t* ranks;  // [code][t]
+  T* flanks;
+  T* block_memory;  // null if it is shared memory
   T* window_suffixes;
   double* window_sums;
 
@@ -88,22 +111,38 @@ struct Task : Chart<T> {
     this->padded = job.length;
     this->stride = (std::max(job.span - kMinSpan, 0) / kWarpSize + 1) * kWarpSize - 1;
     ring_mask = std::bit_ceil(static_cast<unsigned>(job.span)) - 1;
-    ring_size = std::min(ring_mask + 1, job.length);
+    ring_size = whole_warps(std::min(ring_mask + 1, job.length + 2 * kSide));
   }
 
   int block_threads() const { return std::min(this->stride + 1, kMostThreads<T>); }
+  RFOLD_PORTABLE int list_size() const { return this->stride + 1 + kInFlight<T>; }
+  // The ring, and the lists of Sums.
+  std::size_t block_words() const { return kFields * ring_size + 8 * list_size(); }
+  // None in fp64, which is too rare to be compiled twice.
   std::size_t shared_bytes() const {
-    const std::size_t bytes = sizeof(T) * kFields * ring_size;
-    return bytes <= kMostShared ? bytes : 0;
+    const std::size_t bytes = sizeof(T) * block_words();
+    return sizeof(T) == 4 && bytes <= kMostShared ? bytes : 0;
   }
 
   // Chart::at, without its look-up of the column.
   RFOLD_KERNEL_CODE T& cell(Matrix which, int i, int j) const {
-    return this->matrix[which][static_cast<std::ptrdiff_t>(i) * this->stride + (j - kMinSpan)];
+    T* const row = this->matrix[which] + static_cast<std::ptrdiff_t>(i) * this->stride;
+    return row[j - kMinSpan];
   }
-  // kMulti again, with the cells of a column adjacent.
-  RFOLD_KERNEL_CODE T& multi_across(int i, int j) const {
-    return multi_by_column[static_cast<std::ptrdiff_t>(j) * this->stride + (i + this->span)];
+  // How many bases before t can pair with `code`.
+  RFOLD_KERNEL_CODE std::int32_t& rank(int code, int t) const {
+    return (ranks + code * (this->length + std::ptrdiff_t{1}))[t];
+  }
+  // Of the bases that can pair with i, how many lie within its row before column j.
+  RFOLD_KERNEL_CODE int mates_before(int i, int j) const {
+    return rank(looks[i].code, j) - rank(looks[i].code, i + kMinSpan);
+  }
+  RFOLD_KERNEL_CODE bool are_mates(int i, int j) const {
+    return can_pair(looks[i].code, looks[j].code);
+  }
+  // Base j's factor in each role, and then Evidence::closes.
+  RFOLD_KERNEL_CODE T& flank(int role, int j) const {
+    return tiled<kFlankRoles + 1>(flanks, role, j);
   }
   // A pair's weight in the exterior loop, until the outside pass takes its place.
   RFOLD_KERNEL_CODE T& exterior(int i, int j) const { return cell(kMultiTwoOut, i, j); }
@@ -140,12 +179,12 @@ struct Task : Chart<T> {
     }
 
     scratch.take(looks, length);
-    scratch.take(flanks, (kFlankRoles + 1) * length);
-    scratch.take(multi_by_column, cells);
+    scratch.take(ranks, (kOtherBase + 1) * (length + 1));
+    scratch.take(flanks, (kFlankRoles + std::size_t{1}) * whole_warps(length));
     scratch.take(window_suffixes,
                  (windows.width + std::size_t{1}) * std::min(windows.count, kMostThreads<T>));
-    ring = nullptr;
-    if (!shared_bytes()) scratch.take(ring, std::size_t{kFields} * ring_size);
+    block_memory = nullptr;
+    if (!shared_bytes()) scratch.take(block_memory, block_words());
   }
 };
 
