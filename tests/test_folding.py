@@ -71,7 +71,7 @@ def test_a_long_stream_folds_in_the_background_and_keeps_its_order(monkeypatch, 
     model, folders = load_model(), set()
 
     class Watched:
-        folds_in_background = True
+        is_compiled = True
 
         def fold_batch(self, records, options):
             folders.add(threading.current_thread())

@@ -12,23 +12,27 @@ namespace rfold::ensemble {
 
 namespace py = pybind11;
 
-// Valid while the caller holds the record.
+// A Record, or a plain string for one that has only a sequence. Valid while the caller holds it.
 class RecordView {
  public:
   RecordView() = default;
   explicit RecordView(py::handle record) : record_(record.ptr()) {
-    if (!PyTuple_Check(record_) || PyTuple_GET_SIZE(record_) != 5) {
-      throw py::type_error("expected a Record");
+    if (!is_plain() && (!PyTuple_Check(record_) || PyTuple_GET_SIZE(record_) != 5)) {
+      throw py::type_error("expected a Record or a str");
     }
   }
 
-  py::handle name() const { return field(0); }
-  py::handle sequence() const { return field(1); }
+  py::handle name() const {
+    static PyObject* const none = PyUnicode_InternFromString("");
+    return is_plain() ? none : field(0);
+  }
+  py::handle sequence() const { return is_plain() ? record_ : field(1); }
   bool has_evidence() const {
-    return !field(2).is_none() || !field(3).is_none() || !field(4).is_none();
+    return !is_plain() && !(field(2).is_none() && field(3).is_none() && field(4).is_none());
   }
 
  private:
+  bool is_plain() const { return PyUnicode_Check(record_); }
   py::handle field(int at) const { return PyTuple_GET_ITEM(record_, at); }
 
   PyObject* record_ = nullptr;

@@ -30,7 +30,7 @@ class Engine:
     def __init__(self, log_weights: NDArray[np.float32], letter_codes: bytes, /) -> None: ...
     def fold(
         self,
-        records: Sequence[Record],
+        records: Sequence[Record | str],
         request: Request,
         structure_type: type[Structure],
         weigh: Callable[[Record, int], NDArray[np.void] | Exception | None],

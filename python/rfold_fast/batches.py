@@ -10,8 +10,10 @@ from typing import Any
 from rfold_fast.errors import InputError
 from rfold_fast.models.base import FoldOptions, Model
 from rfold_fast.resources import thread_count
-from rfold_fast.structure import Record, Structure
+from rfold_fast.structure import Record, Structure, as_record
 
+Batch = list[Any]
+"""Records, and for a compiled model also plain strings."""
 Results = Sequence[Structure | InputError]
 
 # A thread's share of a batch: long enough to hide the hand-over, short enough to stream.
@@ -25,19 +27,19 @@ _LONGEST_ROUTINE = 2000
 
 def folded_batches(
     model: Model, items: Iterator[Any], options: FoldOptions
-) -> Iterator[tuple[list[Record], Results]]:
+) -> Iterator[tuple[Batch, Results]]:
     """In order. Reading records and using results is serial, so long streams fold meanwhile."""
     threads = thread_count(options.threads)
     records, cells = threads * _RECORDS_PER_THREAD, threads * _CELLS_PER_THREAD
     ahead = _AHEAD_ON_THREADS if threads > 1 else 0
     if getattr(model, "device", "cpu") != "cpu":
         records, cells, ahead = _GPU_RECORDS, _GPU_CELLS, _AHEAD_ON_GPU
-    if not getattr(model, "folds_in_background", False):
-        ahead = 0
+    if not getattr(model, "is_compiled", False):
+        items, ahead = map(as_record, items), 0
 
-    under_way: deque[tuple[list[Record], Callable[[], Results]]] = deque()
+    under_way: deque[tuple[Batch, Callable[[], Results]]] = deque()
 
-    def finished(left: int) -> Iterator[tuple[list[Record], Results]]:
+    def finished(left: int) -> Iterator[tuple[Batch, Results]]:
         while len(under_way) > left:
             batch, wait = under_way.popleft()
             yield batch, wait()
@@ -69,23 +71,23 @@ def folded_batches(
 
 def _batches(
     items: Iterator[Any], least: int, most: int, most_cells: int, span: int | None
-) -> Iterator[tuple[list[Record], bool]]:
+) -> Iterator[tuple[Batch, bool]]:
     """Each says whether it is routine: one of a long stream, with no long sequence in it.
 
     Batches start small, so that the first results come at once.
     """
     size = min(least, most)
-    batch: list[Record] = []
+    batch: Batch = []
     cells, is_short = 0, True
     try:
         for item in items:
+            # Making a Record of a string would take most of a GPU's time for its fold.
             if type(item) is str:
-                # A third of the constructor's time, which shows on short sequences.
-                record = tuple.__new__(Record, ("", item, None, None, None))
+                length = len(item)
             else:
-                record = item if type(item) is Record else _record_of(item)
-            batch.append(record)
-            length = len(record[1])
+                item = item if type(item) is Record else as_record(item)
+                length = len(item[1])
+            batch.append(item)
             cells += length * (span or length)
             if length > _LONGEST_ROUTINE:
                 is_short = False
@@ -97,13 +99,3 @@ def _batches(
         raise
     if batch:
         yield batch, is_short and size == most
-
-
-def _record_of(item: object) -> Record:
-    if isinstance(item, str):
-        return Record("", item)
-    if isinstance(item, Structure):
-        return Record(item.name, item.sequence)
-    if isinstance(item, tuple | list) and len(item) > 1 and isinstance(item[1], str):
-        return Record(*item)
-    raise TypeError(f"expected a str, (name, sequence) or a Record, not {type(item).__name__}")

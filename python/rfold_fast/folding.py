@@ -10,7 +10,7 @@ from rfold_fast.batches import folded_batches
 from rfold_fast.errors import InputError
 from rfold_fast.models import DEFAULT_MODEL, load_model
 from rfold_fast.models.base import FoldOptions, Model
-from rfold_fast.structure import Record, Structure
+from rfold_fast.structure import Record, Structure, as_record
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -125,15 +125,18 @@ def _results(
     done = 0
     for batch, results in folded_batches(model, items, options):
         for index, result in enumerate(results):
-            if isinstance(result, Structure) or isinstance(
-                result := _retry_tidied(model, batch[index], options, result), Structure
-            ):
+            if isinstance(result, Structure):
+                yield result
+                continue
+            record = as_record(batch[index])
+            result = _retry_tidied(model, record, options, result)
+            if isinstance(result, Structure):
                 yield result
             elif on_error is not None:
-                on_error(batch[index], result)
+                on_error(record, result)
             else:
-                name = batch[index].name
-                raise InputError(f"sequence {done + index + 1}{name and f' ({name})'}: {result}")
+                name = record.name and f" ({record.name})"
+                raise InputError(f"sequence {done + index + 1}{name}: {result}")
         done += len(batch)
 
 

@@ -150,3 +150,15 @@ class Structure:
         from rfold_fast.drawing import notebook_svg
 
         return notebook_svg(self)
+
+
+def as_record(item: object) -> Record:
+    if isinstance(item, Record):
+        return item
+    if isinstance(item, str):
+        return Record("", item)
+    if isinstance(item, Structure):
+        return Record(item.name, item.sequence)
+    if isinstance(item, tuple | list) and len(item) > 1 and isinstance(item[1], str):
+        return Record(*item)
+    raise TypeError(f"expected a str, (name, sequence) or a Record, not {type(item).__name__}")

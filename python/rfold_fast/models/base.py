@@ -42,8 +42,11 @@ class FoldOptions(NamedTuple):
 
 
 class Model(Protocol):
-    """It may also name its `device`, and set `folds_in_background` if `fold_batch` is quick, frees
-    the GIL and keeps no state in its thread."""
+    """It may also name its `device`.
+
+    It may set `is_compiled` if `fold_batch` is quick, frees the GIL, keeps no state in its thread,
+    and takes a plain string as a record.
+    """
 
     def fold_batch(
         self, records: Sequence[Record], options: FoldOptions

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from rfold_fast.models.base import FoldOptions
 from rfold_fast.models.ensemble.evidence import Evidence, evidence_of
 from rfold_fast.models.ensemble.tables import flatten
 from rfold_fast.resources import memory_limit, thread_count
-from rfold_fast.structure import Record, Structure
+from rfold_fast.structure import Record, Structure, as_record
 from rfold_fast.weights import Weights
 
 _NOT_BASES, _TOO_LONG, _TOO_LARGE, _UNMET_CONSTRAINT, _OUT_OF_RANGE = range(5)
@@ -51,7 +51,7 @@ class Profile(NamedTuple):
 class Ensemble:
     """Immutable, so safe to share among threads."""
 
-    folds_in_background = True
+    is_compiled = True
 
     def __init__(self, weights: Weights, device: str = "cpu") -> None:
         self.weights, self.device = weights, device
@@ -68,7 +68,7 @@ class Ensemble:
         return Ensemble, (self.weights, self.device)
 
     def fold_batch(
-        self, records: Sequence[Record], options: FoldOptions
+        self, records: Sequence[Record | str], options: FoldOptions
     ) -> list[Structure | InputError]:
         request = _request(options, self._threshold)
         results, remarks = self._engine.fold(records, request, Structure, _weigh)
@@ -76,7 +76,7 @@ class Ensemble:
             if isinstance(remark, dict):
                 _add_details(results[index], remark, options)
             else:
-                results[index] = _refusal(records[index], *remark)
+                results[index] = _refusal(as_record(records[index]), *remark)
         return results
 
     def stage_seconds(self, sequence: str, options: FoldOptions) -> dict[str, float]:
@@ -120,6 +120,11 @@ class Ensemble:
                 )
 
 
+@cache
+def _default_memory() -> float:
+    return memory_limit() * _DEFAULT_MEMORY_SHARE
+
+
 @lru_cache
 def _request(options: FoldOptions, threshold: float) -> _ensemble.Request:
     options.check()
@@ -133,7 +138,7 @@ def _request(options: FoldOptions, threshold: float) -> _ensemble.Request:
         samples=options.samples,
         seed=int(options.seed) % 2**64,
         threads=thread_count(options.threads),
-        max_memory=min(int(options.max_memory or memory_limit() * _DEFAULT_MEMORY_SHARE), 2**63),
+        max_memory=min(int(options.max_memory or _default_memory()), 2**63),
     )
 
 
