@@ -18,9 +18,8 @@ def assert_scans_agree(genome, **options):
     found, expected = (
         list(rfold_fast.scan(genome, device=on, **options)) for on in ("cuda", "cpu")
     )
-    hits = sum(len(stretch.hits) for stretch in expected)
-    assert hits
-    assert model._engine.device_charts() >= before + len(expected) + hits
+    assert any(stretch.hits for stretch in expected)
+    assert model._engine.device_charts() >= before + len(expected)
     for ours, theirs in zip(found, expected, strict=True):
         for track in ("paired", "accessibility", "log_z", "zscores"):
             np.testing.assert_allclose(getattr(ours, track), getattr(theirs, track), atol=ONE_STEP)

@@ -86,11 +86,10 @@ def _reflections(candidates: list[Candidate]) -> set[Candidate]:
 def _refolded(
     candidates: list[Candidate], models: Models, span: int, threads: int
 ) -> Iterator[Structure]:
-    is_ensemble = models.refolder is models.ensemble
-    longest = _LONGEST_FOR_ENSEMBLE if is_ensemble else _LONGEST_FOR_NETWORK
+    longest = _LONGEST_FOR_ENSEMBLE if models.is_ensemble else _LONGEST_FOR_NETWORK
     cut = [_pieces(candidate, longest) for candidate in candidates]
     records = [Record("", piece) for pieces in cut for piece in pieces]
-    options = FoldOptions(threads=threads, max_span=span if is_ensemble else None)
+    options = FoldOptions(threads=threads, max_span=span if models.is_ensemble else None)
     results = iter(models.refolder.fold_batch(records, options))
     for pieces in cut:
         folds = []

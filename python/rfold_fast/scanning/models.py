@@ -19,11 +19,16 @@ class Models(NamedTuple):
     name: str
     """A shipped model's, or an absolute path."""
 
+    @property
+    def is_ensemble(self) -> bool:
+        """Whether the same weights scan and refold."""
+        return isinstance(self.refolder, Ensemble)
+
     def checksums(self) -> dict[str, str]:
         """SHA-256 of each weights file."""
         chosen = shipped_path(self.name) if self.name in MODEL_NAMES else Path(self.name)
         files = {
-            "scan": chosen if self.refolder is self.ensemble else shipped_path("ensemble"),
+            "scan": chosen if self.is_ensemble else shipped_path("ensemble"),
             "refold": chosen,
             "zscore": shipped_path("zscore"),
         }
@@ -32,8 +37,10 @@ class Models(NamedTuple):
 
 def load_models(model: str | os.PathLike[str], device: str) -> Models:
     """A network leaves the scan itself to the shipped ensemble."""
-    chosen = load_model(model, device)
-    ensemble = (
-        chosen if isinstance(chosen, Ensemble) else cast(Ensemble, load_model("ensemble", device))
-    )
-    return Models(ensemble, chosen, str(model if model in MODEL_NAMES else Path(model).resolve()))
+    refolder = load_model(model, device)
+    if isinstance(refolder, Ensemble):
+        # The CPU refolds a batch's few hits sooner than they could get a turn on a busy card.
+        ensemble, refolder = refolder, load_model(model)
+    else:
+        ensemble = cast(Ensemble, load_model("ensemble", device))
+    return Models(ensemble, refolder, str(model if model in MODEL_NAMES else Path(model).resolve()))

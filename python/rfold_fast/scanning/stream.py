@@ -38,7 +38,7 @@ def scan(
         region: `contig` or `contig:start-end`, 1-based and inclusive, or several of these.
         regions: A BED file.
         model: An ensemble scans and refolds the hits; `rfold` or `refined` only refolds them.
-        device: `cpu` or `cuda`, for the scan and the refolds.
+        device: `cpu` or `cuda`, for the scan and a network's refolds.
         threads: By default as many as cores and memory allow. Results do not depend on it.
         scheduler: The address of a Dask scheduler, whose workers then fold the chunks.
 
