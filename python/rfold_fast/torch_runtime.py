@@ -46,13 +46,18 @@ def free_memory(device: torch.device) -> int:
 
 
 @contextmanager
-def plain_memory_errors(job: str) -> Iterator[None]:
+def plain_cuda_errors(job: str) -> Iterator[None]:
     try:
         yield
     except torch.cuda.OutOfMemoryError:
         raise CudaMemoryError(
-            f"the GPU is out of memory for {job}; free some of it, or use the CPU"
+            f"the GPU is out of memory during {job}; free some of it, or use the CPU"
         ) from None
+    except RuntimeError as error:
+        if not str(error).startswith("CUDA error: "):
+            raise
+        cause = str(error).removeprefix("CUDA error: ").splitlines()[0]
+        raise CudaError(f"CUDA failed during {job}: {cause}") from error
 
 
 class _Setting:

@@ -150,9 +150,9 @@ class Trainer:
         trained = Trained(network, self.plan.decoder, self.decoder.threshold)
         if self.validation:
             predictor = Predictor(trained, self.recipe.dtype)
-            by_set = np.array(
-                [self._f1_by_threshold(predictor, known) for known in self.validation]
-            )
+            by_set = np.array([self._f1_by_threshold(predictor, x) for x in self.validation])
+            del predictor
+            torch.cuda.empty_cache()  # Its graphs' memory would serve nothing else.
             best = by_set.mean(0).argmax()
             trained.threshold, f1 = self.decoder.thresholds[best], float(by_set[:, best].mean())
             improved = f1 > self.position.best_f1

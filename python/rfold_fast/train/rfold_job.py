@@ -24,7 +24,7 @@ from rfold_fast.models.rfold import RFold, load_predictor, load_trained
 from rfold_fast.models.rfold.decoders import DECODERS
 from rfold_fast.models.rfold.network import FULL_WIDTH, MAX_LENGTH
 from rfold_fast.structure import Structure
-from rfold_fast.torch_runtime import plain_memory_errors, torch_device, torch_threads
+from rfold_fast.torch_runtime import plain_cuda_errors, torch_device, torch_threads
 from rfold_fast.train.rfold import Plan, Trainer, checkpoint_path
 from rfold_fast.train.rfold_data import without_relatives
 from rfold_fast.train.rfold_recipes import RECIPES
@@ -60,7 +60,7 @@ class Job:
     device: str
     on_error: Callable[[InputError], None]
 
-    @plain_memory_errors("training")
+    @plain_cuda_errors("training")
     def run(self, command: str) -> None:
         plan, device = self._plan(), torch_device(self.device)
         self._check_output()

@@ -69,7 +69,7 @@ def test_batches_fit_the_free_memory_and_a_full_card_says_so():
     ballast = torch.empty(torch.cuda.mem_get_info()[0] - 400_000_000, dtype=torch.uint8, device=0)
     try:
         assert len(model.pairs(sequences)) == len(sequences)
-        with pytest.raises(cuda.CudaMemoryError, match="out of memory for 2992 nt"):
+        with pytest.raises(cuda.CudaMemoryError, match="out of memory during a fold of up to 2992"):
             fold("A" * 2990, model)
         assert fold(YEAST_TRNA_PHE, model).pairs
     finally:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from rfold_fast.models.rfold.graphs import Replayer, moved
 from rfold_fast.models.rfold.network import RFold, pad_batch, padded_size
-from rfold_fast.torch_runtime import free_memory, map_on_own_threads, plain_memory_errors
+from rfold_fast.torch_runtime import free_memory, map_on_own_threads, plain_cuda_errors
 
 Step = Callable[..., Sequence[Tensor]]
 """From the network's arguments, on its device, to tensors with a row for each sequence."""
@@ -94,7 +94,11 @@ class GpuRunner(_Runner):
         self, step: Step, arguments: list[Tensor], settings: dict[str, Hashable]
     ) -> tuple[torch.cuda.Event, list[Tensor]]:
         count, size = arguments[0].shape
-        with self._lock, torch.cuda.stream(self._stream), plain_memory_errors(f"{size} nt"):
+        with (
+            self._lock,
+            torch.cuda.stream(self._stream),
+            plain_cuda_errors(f"a fold of up to {size} nt"),
+        ):
             if count * size**2 <= _GRAPH_CELLS:
                 outputs = self._replay(step, arguments, **settings)
             else:
@@ -103,6 +107,7 @@ class GpuRunner(_Runner):
             return self._stream.record_event(), copies
 
 
+@plain_cuda_errors("a fold")
 def _finished(event: torch.cuda.Event, done: Done) -> Done:
     event.synchronize()
     return done

@@ -28,7 +28,7 @@ from rfold_fast.structure import Record, Structure
 from rfold_fast.torch_runtime import (
     computing_in,
     fast_dtype,
-    plain_memory_errors,
+    plain_cuda_errors,
     torch_device,
     torch_threads,
 )
@@ -49,7 +49,7 @@ def load_predictor(path: Path, device: str = "cpu", precision: str | None = None
     if precision and precision not in _PRECISIONS:
         raise InputError(f"the precision must be bf16 or fp32, not '{precision}'")
     usual = torch.float32 if trained.decoder == "release" else fast_dtype(place)
-    with plain_memory_errors("the network's weights"):
+    with plain_cuda_errors("loading"):
         trained.network.to(place)
         return Predictor(trained, _PRECISIONS[precision] if precision else usual)
 
