@@ -31,6 +31,7 @@ class Outside {
         pass_over(rows);
         continue;
       }
+      if (outgrows_cache(chart_)) look_ahead(rows);
       if (chart_.recycles_branches) restore_branches(rows);
       if (!fill_tiles<kLeft>(chart_, rows, team, *this)) return false;
     }
@@ -84,10 +85,18 @@ class Outside {
     }
   }
 
+  // Rows that reach a panel of kMulti read all of it, so the rows before them fetch it.
+  void look_ahead(Range rows) {
+    const int reached = panel_of<T>(chart_.last_partner(rows.to - 1));
+    const int next = std::min(reached + kPanel<T>, panel_of<T>(chart_.length - 1));
+    fetched_ = std::max<const T*>(fetched_, cell_at(chart_, kMulti, reached + kPanel<T>, reached));
+    to_fetch_ = cell_at(chart_, kMulti, next + kPanel<T>, next);
+  }
+
   void restore_branches(Range rows) {
     for (int i = rows.from; i < std::min(rows.to, chart_.length - kMinSpan); ++i) {
       const int last = chart_.last_partner(i), panel = panel_of<T>(last);
-      for_each_weighed<kBranch>(chart_, i, last, 1, [&](int j, Vec<T> branch) RFOLD_LAMBDA {
+      for_each_weighed<kBranch>(chart_, i, last, 0, [&](int j, Vec<T> branch) RFOLD_LAMBDA {
         store(cell_at(chart_, kBranches, i, j), branch);
       });
       blank_after(chart_, kBranches, i, strip_of(chart_, i, panel),
@@ -106,10 +115,14 @@ class Outside {
   // `sums` has the branches that start before `done`.
   RFOLD_INLINE void fill_row(int i, Tile tile, int done, TileRow<T>& sums) {
     const Strip strip = strip_of(chart_, i, tile.panel);
-    if (!chart_.recycles_branches) prefetch<kPaired, kBranches>(chart_, i, tile.panel, 1);
-    // A band soon reads a whole span of kMulti, which kMultiTwoOut lies over unless it is kept.
-    const int steps = chart_.tier > kBlock ? 1 : 2 + chart_.span / kPanel<T>;
-    prefetch<keep ? kMulti : kMultiTwoOut>(chart_, i, tile.panel, steps);
+    prefetch<kPaired>(chart_, i, tile.panel, 1);
+    if (!chart_.recycles_branches) prefetch<kBranches>(chart_, i, tile.panel, 1);
+    if (chart_.tier > kBlock) {
+      prefetch<kMultiTwoOut>(chart_, i, tile.panel, 1);
+    } else if (fetched_ < to_fetch_) {
+      constexpr int kAtOnce = kPanel<T> * 3 / 2;
+      prefetch(std::exchange(fetched_, fetched_ + kAtOnce), kAtOnce);
+    }
     if constexpr (keep) {
       prefetch<kProbability, kMultiTwoOut, kInnerOut, kMultiOneOut, kTrailOut, kBranchesOut,
                kFillingOut>(chart_, i, tile.panel, 1);
@@ -212,6 +225,7 @@ class Outside {
 
   Chart<T>& chart_;
   const int first_row_;
+  const T *fetched_ = chart_.matrix[kMulti], *to_fetch_ = fetched_;
 };
 
 }  // namespace rfold::RFOLD_LEVEL

@@ -98,12 +98,12 @@ RFOLD_INLINE T* near_row(const Chart<T>& chart, int i) {
 }
 
 // Calls visit(j, values) with the inside values of row i's pairs in one role, up to the vector with
-// `last`. It prefetches by `steps`.
+// `last`. It prefetches by `steps`, unless that is 0.
 template <Role role, class T, class Visit>
 RFOLD_INLINE void for_each_weighed(const Chart<T>& chart, int i, int last, int steps,
                                    Visit&& visit) {
   for (int first = i + kMinSpan; first <= last; first = (first | (kPanel<T> - 1)) + 1) {
-    prefetch<kPaired>(chart, i, panel_of<T>(first), steps);
+    if (steps) prefetch<kPaired>(chart, i, panel_of<T>(first), steps);
     const int aligned = first & -kLanes<T>;
     const Row<T> row(chart, i, aligned);
     const T* paired = cell_at(chart, kPaired, i, aligned) - aligned;
