@@ -213,6 +213,6 @@ def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(
 def test_a_small_memory_limit_means_fewer_threads(monkeypatch):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.setattr(plan, "memory_limit", lambda: 2 << 30)
-    assert 4 <= plan.threads_for(Settings(), None) <= 8
+    assert 8 <= plan.threads_for(Settings(), None) <= 16  # half of it, at 65 MB each
     assert plan.threads_for(Settings(span=600, accessibility=9), None) == 1
     assert plan.threads_for(Settings(), 20) == 20
