@@ -6,12 +6,15 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
 from rfold_fast import InputError, RfoldError
 from rfold_fast.scanning import merge_scan, plan, write_scan
 from rfold_fast.scanning.folder import FORMAT_VERSION, ScanFolder
+from rfold_fast.scanning.models import Models
+from rfold_fast.scanning.scanner import Scanner
 from rfold_fast.scanning.settings import Settings
 from tests.scanning.genomes import contents, hairpin, random_bases, write_fasta
 
@@ -216,3 +219,23 @@ def test_a_small_memory_limit_means_fewer_threads(monkeypatch):
     assert 8 <= plan.threads_for(Settings(), None) <= 16  # half of it, at 65 MB each
     assert plan.threads_for(Settings(span=600, accessibility=9), None) == 1
     assert plan.threads_for(Settings(), 20) == 20
+
+
+@pytest.mark.parametrize("role", ["refold", "scan"])
+@pytest.mark.parametrize("finish", ["resume", "merge"])
+def test_a_retrained_network_finishes_a_scan_and_other_weights_do_not(
+    tmp_path, monkeypatch, role, finish
+):
+    genome = write_fasta(tmp_path / "genome.fa", {"a": random_bases(300, 0)})
+    checksums = Models.checksums
+    with monkeypatch.context() as earlier:
+        earlier.setattr(Models, "checksums", lambda models: checksums(models) | {role: "earlier"})
+        write_scan(genome, tmp_path / "scan", shard=(1, 1))
+    step = partial(write_scan, genome) if finish == "resume" else merge_scan
+    if role == "scan":
+        with pytest.raises(InputError, match="other weights"):
+            step(tmp_path / "scan")
+    else:
+        monkeypatch.delattr(Scanner, "scan")
+        weights = step(tmp_path / "scan")["weights"]
+        assert weights["refold"] == weights["scan"]

@@ -82,8 +82,9 @@ class ScanFolder:
         if not force:
             finished = self.finished()
             if earlier := finished or self.unfinished():
-                if not finished:  # Its parts are named after the release that began it.
+                if not finished:  # Its parts are named after how it began, and hold no refolds.
                     run["version"] = earlier["version"]
+                    run["weights"]["refold"] = earlier["weights"]["refold"]
                 self._refuse_other(earlier, run)
             elif present:
                 raise InputError(f"{present[0]} is in the way; --force replaces it")

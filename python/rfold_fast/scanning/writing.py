@@ -123,7 +123,7 @@ def merge_scan(
             advice = f"run --shard {names} first" if shards else "run the scan again to resume it"
             raise InputError(f"{target.path} lacks {len(missing)} of {len(paths)} parts; {advice}")
         models = load_models(run["settings"]["model"], run["settings"]["device"])
-        if run["weights"] != models.checksums():
+        if run["weights"] != models.checksums() | {"refold": run["weights"]["refold"]}:
             raise InputError(
                 f"{target.path} was scanned with other weights, by rfold_fast {run['version']}; "
                 "merge it with the same"
@@ -169,6 +169,7 @@ def _write_files(
         outputs.add(with_hits(batches(), models, settings.span, threads), threads)
         outputs.finish()
         finished = {key: value for key, value in run.items() if key not in ("lengths", "sizes")} | {
+            "weights": models.checksums(),
             "instruction_sets": sorted(isas),
             "hits": outputs.hits,
             "mirrored_hits": outputs.mirrored,
