@@ -6,9 +6,6 @@
 
 namespace rfold::gpu {
 
-#ifndef ALONG
-#define ALONG kQuads
-#endif
 template <class Item>
 struct alignas(16) Quad {
   Item items[4];
@@ -76,12 +73,12 @@ class Sums {
       T sum = 0;
       RFOLD_ROLLED
       for (int first = column + gap + 4 * part; first <= last;
-           first += 16 * ALONG, quads += 4 * ALONG) {
-        Quad<T> values[ALONG] = {};
-        unroll<ALONG>([&](auto quad) RFOLD_LAMBDA {
+           first += 16 * kQuads, quads += 4 * kQuads) {
+        Quad<T> values[kQuads] = {};
+        unroll<kQuads>([&](auto quad) RFOLD_LAMBDA {
           if (16 * quad <= last - first) values[quad] = quads[4 * quad];
         });
-        unroll<4 * ALONG>([&](auto n) RFOLD_LAMBDA {
+        unroll<4 * kQuads>([&](auto n) RFOLD_LAMBDA {
           constexpr int quad = n / 4, item = n % 4;
           if (16 * quad > last - first) return;
           sum = std::fma(row_[first + 16 * quad + item], values[quad].items[item], sum);

@@ -6,9 +6,6 @@
 #include "ensemble/cell.h"
 #include "ensemble/device.h"
 
-#ifndef BOUND
-#define BOUND 640
-#endif
 namespace rfold::gpu {
 
 using cuda::kWarpSize;
@@ -24,12 +21,12 @@ inline constexpr std::size_t kMostShared = cuda::kMostShared;
 #endif
 
 template <class T>
-inline constexpr int kInFlight = 64 / sizeof(T);  // terms of a cubic sum
+inline constexpr int kInFlight = 96 / sizeof(T);  // terms of a cubic sum
 
 // The passes promise to run with more threads than they do, which bounds their registers: at 96,
 // one more block fits on a multiprocessor. With global memory they would spill.
 template <class T, bool shared>
-inline constexpr int kPromisedThreads = shared ? BOUND : kMostThreads<T>;
+inline constexpr int kPromisedThreads = shared ? 640 : kMostThreads<T>;
 
 // What the ring holds of each column that the current row covers.
 enum Field : int {
