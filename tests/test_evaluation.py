@@ -21,6 +21,13 @@ def test_arrays_and_pairs_given_both_ways_round():
     assert score(np.array([[0, 11], [11, 0]]), [(0, 11)]) == (1, 1, 1)
 
 
+def test_the_cells_of_a_contact_map_in_a_tensor_count_once():
+    torch = pytest.importorskip("torch")
+    cells = torch.tensor(REFERENCE.pairs + [(j, i) for i, j in REFERENCE.pairs])
+    assert score(cells, REFERENCE) == (1, 1, 1)
+    assert is_valid(REFERENCE.sequence, cells)
+
+
 @pytest.mark.parametrize(
     ("pairs", "valid"),
     [

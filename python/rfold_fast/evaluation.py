@@ -118,7 +118,8 @@ def _rows(pairs: Pairs) -> NDArray[np.int64]:
     """Sorted and distinct, with the lower position first."""
     if isinstance(pairs, Structure):
         return _pairs.listed(pairs.partners)
-    return np.array(sorted({(min(i, j), max(i, j)) for i, j in pairs}), np.int64)
+    # Without `int`, equal positions taken from a tensor would not be equal in a set.
+    return np.array(sorted({(int(min(i, j)), int(max(i, j))) for i, j in pairs}), np.int64)
 
 
 def _score(found: int, known: int, right: int) -> Score:
