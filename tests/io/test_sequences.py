@@ -203,6 +203,12 @@ def test_rows_of_a_name_and_a_sequence(tmp_path):
     assert ["could be a name" in str(error) for error in errors] == [True]
 
 
+@pytest.mark.parametrize("line", ["GGGG CCCC\tAAAA", "1 acgtacgtac\tgggg"])
+def test_blocks_of_bases_before_a_tab_are_not_lost_as_a_name(read, line):
+    with pytest.raises(InputError, match="could be a name or part of the sequence"):
+        read(line)
+
+
 @pytest.mark.parametrize("line", ["5'-GGA CC-3'", "5′ GGACC 3′", "5'GGACC3'"])
 def test_the_labels_of_the_ends_are_passed_over(tmp_path, line):
     (tmp_path / "a.fa").write_text(f"{line}\n>a\n{line}\n", "utf-8")

@@ -193,7 +193,8 @@ class SequenceParser:
         if letters.lower() in ("seq", "sequence"):
             return
         entry = self._start(_Entry(number, name, False, [without_numbers(letters)]))
-        if name.isalpha() if self.protein else not name.upper().strip("ACGUTN"):
+        joined = without_numbers(name).upper()
+        if joined.isalpha() and (self.protein or not joined.strip("ACGUTN")):
             entry.problem = (
                 f"{quoted(name)} could be a name or part of the sequence; "
                 "put it on a '>' line of its own, or remove the tab"
