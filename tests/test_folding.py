@@ -91,6 +91,35 @@ def test_a_long_stream_folds_in_the_background_and_keeps_its_order(monkeypatch, 
     assert [thread.is_alive() for thread in folders - {threading.current_thread()}] == [False]
 
 
+@pytest.mark.parametrize("taken", [0, 100])
+def test_a_long_stream_outlives_the_main_thread(taken):
+    code = f"""
+import itertools, threading, rfold_fast.batches
+rfold_fast.batches._RECORDS_PER_THREAD = 8
+stream = rfold_fast.fold_many(["GGGGAAACCCC"] * 500, threads=2)
+seen = list(itertools.islice(stream, {taken}))
+def finish():
+    threading.main_thread().join()
+    print(len([*seen, *stream]))
+threading.Thread(target=finish).start()
+"""
+    assert python(code).communicate(timeout=120)[0] == "500\n"
+
+
+def test_a_forked_child_can_go_on_with_a_long_stream():
+    code = """
+import itertools, os, signal, rfold_fast.batches
+rfold_fast.batches._RECORDS_PER_THREAD = 8
+stream = rfold_fast.fold_many(["GGGGAAACCCC"] * 500, threads=2)
+seen = list(itertools.islice(stream, 100))
+if os.fork():
+    os.wait()
+signal.alarm(60)
+print(len([*seen, *stream]))
+"""
+    assert python(code).communicate(timeout=120)[0] == "500\n500\n"
+
+
 def test_a_bad_record_costs_only_itself():
     records = [Record("a", "GGGAAACCC"), Record("b", "G-C"), Record("c", "GC", "("), ("d", "GC")]
     refused = []

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from rfold_fast.errors import InputError
@@ -38,11 +40,13 @@ def folded_batches(
         items, ahead = map(as_record, items), 0
 
     under_way: deque[tuple[Batch, Callable[[], Results]]] = deque()
+    process = os.getpid()
 
     def finished(left: int) -> Iterator[tuple[Batch, Results]]:
         while len(under_way) > left:
             batch, wait = under_way.popleft()
-            yield batch, wait()
+            # A forked child has none of the threads that it would wait for.
+            yield batch, wait() if os.getpid() == process else model.fold_batch(batch, options)
 
     batches, pool = _batches(items, threads, records, cells, options.max_span), None
     with ExitStack() as stack:
@@ -56,17 +60,20 @@ def folded_batches(
                     return
                 raise
             # Ctrl-C cannot stop a background fold, so one that may be slow stays in this thread.
-            if not (ahead and is_routine and not options.samples):
-                yield from finished(0)
-                yield batch, model.fold_batch(batch, options)
-                continue
-            if pool is None:
-                from concurrent.futures import ThreadPoolExecutor
+            left = ahead if is_routine and not options.samples and os.getpid() == process else 0
+            wait: Callable[[], Results] = partial(model.fold_batch, batch, options)
+            if left:
+                try:
+                    if pool is None:
+                        from concurrent.futures import ThreadPoolExecutor
 
-                pool = ThreadPoolExecutor(ahead)
-                stack.callback(pool.shutdown, cancel_futures=True)
-            under_way.append((batch, pool.submit(model.fold_batch, batch, options).result))
-            yield from finished(ahead)
+                        pool = ThreadPoolExecutor(ahead)
+                        stack.callback(pool.shutdown, cancel_futures=True)
+                    wait = pool.submit(wait).result
+                except RuntimeError:  # Pools take no work once the main thread has ended.
+                    ahead = left = 0
+            under_way.append((batch, wait))
+            yield from finished(left)
 
 
 def _batches(
