@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rfold_fast import InputError, Record, fold, fold_many, load_model, write_structures
+from rfold_fast.models.base import FoldOptions
 from tests.sequences import YEAST_TRNA_PHE, random_rna
 
 SEQUENCES = [random_rna(length * 7 % 190, length) for length in range(300)]
@@ -71,11 +72,11 @@ def test_a_long_stream_folds_in_the_background_and_keeps_its_order(monkeypatch, 
     model, folders = load_model(), set()
 
     class Watched:
-        is_compiled = True
+        fold_batch = staticmethod(model.fold_batch)
 
-        def fold_batch(self, records, options):
+        def fold_lazily(self, records, options):
             folders.add(threading.current_thread())
-            return model.fold_batch(records, options)
+            return model.fold_lazily(records, options)
 
     def source():
         yield from [*SEQUENCES[:150], "A" * 2001, *SEQUENCES[150:]]
@@ -118,6 +119,17 @@ signal.alarm(60)
 print(len([*seen, *stream]))
 """
     assert python(code).communicate(timeout=120)[0] == "500\n500\n"
+
+
+def test_each_result_of_a_large_batch_gets_its_own_details_or_error():
+    records = [Record("", sequence) for sequence in SEQUENCES]
+    records[127:129] = [Record("", "G-C"), Record("", "GC", "(")]
+    records[299] = Record("", "A" * 400)
+    results = load_model().fold_batch(records, FoldOptions(probabilities=True, max_memory=900_000))
+    for place, message in ((299, "memory"), (128, "constraint"), (127, "gaps")):
+        del records[place]
+        assert message in str(results.pop(place))
+    assert [len(each.probabilities) for each in results] == [len(each[1]) for each in records]
 
 
 def test_a_bad_record_costs_only_itself():

@@ -8,9 +8,6 @@ using namespace rfold::ensemble;
 
 namespace {
 
-// Why a sequence has no fold. Python words the message.
-enum Refusal : int { kNotBases, kTooLong, kTooLarge, kUnmetConstraint, kOutOfRange, kBadEvidence };
-
 struct Request : FoldSettings {
   int threads;
   std::size_t max_memory;
@@ -31,27 +28,25 @@ class Engine {
 
   std::size_t device_charts() const { return device_ ? device_->charts.load() : 0; }
 
-  // Gives a `structure_type` for each record, and (index, remark) for those that Python must
-  // finish: the remark is a dict of details, or a refusal. weigh(record, max_span) gives a record's
-  // evidence, or an exception that becomes its result.
+  // Gives the first of Results::take, and the Results if they hold more. weigh(record, max_span)
+  // gives a record's evidence, or an exception that becomes its result.
   py::tuple fold(const py::object& records, const Request& request, const py::type& structure_type,
                  const py::function& weigh) const {
     const Level level = active_level();
-    const py::tuple held(records);
-    std::vector<Item> items(held.size());
+    Results results(records, structure_type);
+    std::vector<Item>& items = results.items;
     std::size_t largest = 1;
     double cells = 0;
-    for (std::size_t index = 0; index < items.size(); ++index) {
-      Item& item = items[index];
-      item.record = RecordView(held[index]);
-      admit(item, item.record.sequence(), request, level);
+    int longest = -1;
+    for (Item& item : items) {
+      admit(item, request, level, longest);
+      largest = std::max(largest, item.refusal ? 0 : item.bytes);
       if (item.record.has_evidence()) {
-        item.evidence = weigh(held[index], request.max_span);
+        item.evidence = weigh(item.record.whole(), request.max_span);
         if (PyExceptionInstance_Check(item.evidence.ptr())) item.refusal = kBadEvidence;
         if (!item.refusal) item.problem.evidence = evidence_of(item.evidence, item.problem.length);
       }
       if (item.refusal) continue;
-      largest = std::max(largest, item.bytes);
       cells += cells_of(item.problem) + 100.0 * request.samples * item.problem.length;
     }
     const int workers = std::max<std::size_t>(
@@ -65,24 +60,9 @@ class Engine {
             fold_one(items[index], request, context);
           });
     }
-
-    py::list results(items.size()), remarks;
-    for (std::size_t index = 0; index < items.size(); ++index) {
-      Item& item = items[index];
-      if (item.refusal == kBadEvidence) {
-        results[index] = item.evidence;
-      } else if (item.refusal) {
-        const std::size_t detail = item.refusal == kUnmetConstraint ? item.fold.unmet : item.bytes;
-        results[index] = py::none();
-        remarks.append(py::make_tuple(index, py::make_tuple(int{*item.refusal}, detail)));
-      } else {
-        results[index] = make_structure(structure_type, item.record, item.fold);
-        if (auto& details = item.fold.details) {
-          remarks.append(py::make_tuple(index, to_dict(std::move(*details))));
-        }
-      }
-    }
-    return py::make_tuple(results, remarks);
+    const auto [first, remarks] = results.take();
+    return py::make_tuple(first, remarks,
+                          results.has_more() ? py::cast(std::move(results)) : py::none());
   }
 
   py::list profiles(const std::vector<Piece>& pieces, int max_span, int accessibility,
@@ -152,16 +132,6 @@ class Engine {
   }
 
  private:
-  struct Item {
-    RecordView record;
-    py::object evidence;
-    const char* letters;
-    Problem problem;
-    std::size_t bytes = 0;
-    std::optional<Refusal> refusal;
-    Fold fold;
-  };
-
   static const float* checked(const Array<float>& log_weights) {
     if (static_cast<std::size_t>(log_weights.size()) != Parameters<float>::size()) {
       throw std::invalid_argument("the weights have the wrong size");
@@ -169,7 +139,9 @@ class Engine {
     return log_weights.data();
   }
 
-  static void admit(Item& item, py::handle sequence, const Request& request, Level level) {
+  // Only an item past the `longest` that fits needs its memory worked out.
+  static void admit(Item& item, const Request& request, Level level, int& longest) {
+    const py::handle sequence = item.record.sequence();
     if (!PyUnicode_Check(sequence.ptr())) {
       throw py::type_error(std::string("a sequence must be a str, not ") +
                            Py_TYPE(sequence.ptr())->tp_name);
@@ -182,10 +154,11 @@ class Engine {
       item.refusal = kNotBases;
     } else if (length > kMaxLength || item.problem.span >= kMaxSpan) {
       item.refusal = kTooLong;
-    } else {
+    } else if (item.problem.length > longest) {
       item.bytes = bytes_needed(item.problem, level);
       if (request.probabilities && !request.max_span) item.bytes += length * length * sizeof(float);
       if (item.bytes > request.max_memory) item.refusal = kTooLarge;
+      if (!item.refusal) longest = item.problem.length;
     }
   }
 
@@ -273,6 +246,7 @@ PYBIND11_MODULE(_ensemble, module) {
            py::kw_only(), py::arg("threshold"), py::arg("pseudoknots"), py::arg("max_span"),
            py::arg("probabilities"), py::arg("accessibility"), py::arg("samples"), py::arg("seed"),
            py::arg("threads"), py::arg("max_memory"));
+  py::class_<Results>(module, "Results").def("take", &Results::take);
   py::class_<Engine>(module, "Engine")
       .def(py::init<const Array<float>&, const std::string&>())
       .def("fold", &Engine::fold)

@@ -143,11 +143,12 @@ bool solve(const Context& context, const Problem& problem, Use&& use) {
 template <class Use>
 void solve_each(const Context& context, std::span<const Job> jobs, Use&& use) {
   if (context.device) {
-    constexpr int kCellsPerThread = 1 << 20;
+    constexpr int kCellsPerThread = 1 << 20, kCellsLikeABase = 16;
     std::vector<Workspace> spaces(context.threads);
     const auto read = [&]<class T>(std::span<Solved<T>> batch) {
       const Chart<T>& first = batch.front().chart;
-      const double worth = 1.0 * batch.size() * first.length * first.span / kCellsPerThread;
+      const int cells = first.matrix[kProbability] ? first.span : kCellsLikeABase;
+      const double worth = 1.0 * batch.size() * first.length * cells / kCellsPerThread;
       const int threads = std::min<double>(context.threads, 1 + worth);
       parallel_for(batch.size(), threads, [&](std::size_t at, int worker) {
         auto& [index, chart, window_sums] = batch[at];

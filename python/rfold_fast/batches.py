@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -15,15 +15,15 @@ from rfold_fast.resources import thread_count
 from rfold_fast.structure import Record, Structure, as_record
 
 Batch = list[Any]
-"""Records, and for a compiled model also plain strings."""
-Results = Sequence[Structure | InputError]
+"""Records, and for `fold_lazily` also plain strings."""
+Results = Iterable[Structure | InputError]
 
 # A thread's share of a batch: long enough to hide the hand-over, short enough to stream.
 _RECORDS_PER_THREAD = 1024
 _CELLS_PER_THREAD = 8_000_000
 _GPU_RECORDS, _GPU_CELLS = 8192, 250_000_000
 # Batches under way while the caller takes one. A GPU needs the next queued before one ends.
-_AHEAD_ON_THREADS, _AHEAD_ON_GPU = 1, 3
+_AHEAD_ON_THREADS, _AHEAD_ON_GPU = 1, 4
 _LONGEST_ROUTINE = 2000
 
 
@@ -36,8 +36,8 @@ def folded_batches(
     ahead = _AHEAD_ON_THREADS if threads > 1 else 0
     if getattr(model, "device", "cpu") != "cpu":
         records, cells, ahead = _GPU_RECORDS, _GPU_CELLS, _AHEAD_ON_GPU
-    if not getattr(model, "is_compiled", False):
-        items, ahead = map(as_record, items), 0
+    if (fold := getattr(model, "fold_lazily", None)) is None:
+        fold, items, ahead = model.fold_batch, map(as_record, items), 0
 
     under_way: deque[tuple[Batch, Callable[[], Results]]] = deque()
     process = os.getpid()
@@ -46,7 +46,7 @@ def folded_batches(
         while len(under_way) > left:
             batch, wait = under_way.popleft()
             # A forked child has none of the threads that it would wait for.
-            yield batch, wait() if os.getpid() == process else model.fold_batch(batch, options)
+            yield batch, wait() if os.getpid() == process else fold(batch, options)
 
     batches, pool = _batches(items, threads, records, cells, options.max_span), None
     with ExitStack() as stack:
@@ -61,7 +61,7 @@ def folded_batches(
                 raise
             # Ctrl-C cannot stop a background fold, so one that may be slow stays in this thread.
             left = ahead if is_routine and not options.samples and os.getpid() == process else 0
-            wait: Callable[[], Results] = partial(model.fold_batch, batch, options)
+            wait: Callable[[], Results] = partial(fold, batch, options)
             if left:
                 try:
                     if pool is None:

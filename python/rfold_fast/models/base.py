@@ -44,8 +44,8 @@ class FoldOptions(NamedTuple):
 class Model(Protocol):
     """It may also name its `device`.
 
-    It may set `is_compiled` if `fold_batch` is quick, frees the GIL, keeps no state in its thread,
-    and takes a plain string as a record.
+    It may have a `fold_lazily`, like `fold_batch` but giving any iterable. That must be quick, free
+    the GIL, keep no state in its thread, and take a plain string as a record.
     """
 
     def fold_batch(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,8 +52,6 @@ class Profile(NamedTuple):
 class Ensemble:
     """Immutable, so safe to share among threads."""
 
-    is_compiled = True
-
     def __init__(self, weights: Weights, device: str = "cpu") -> None:
         self.weights, self.device = weights, device
         self._threshold = float(weights.settings["threshold"])
@@ -70,14 +69,19 @@ class Ensemble:
     def fold_batch(
         self, records: Sequence[Record | str], options: FoldOptions
     ) -> list[Structure | InputError]:
+        return [*self.fold_lazily(records, options)]
+
+    def fold_lazily(
+        self, records: Sequence[Record | str], options: FoldOptions
+    ) -> Iterable[Structure | InputError]:
+        """Folds at once, but makes a large batch's Python objects as they are asked for."""
         request = _request(options, self._threshold)
-        results, remarks = self._engine.fold(records, request, Structure, _weigh)
-        for index, remark in remarks:
-            if isinstance(remark, dict):
-                _add_details(results[index], remark, options)
-            else:
-                results[index] = _refusal(as_record(records[index]), *remark)
-        return results
+        results, remarks, rest = self._engine.fold(records, request, Structure, _weigh)
+        if remarks:
+            _finish(results, remarks, options)
+        return (
+            results if rest is None else chain(results, chain.from_iterable(_rest(rest, options)))
+        )
 
     def stage_seconds(self, sequence: str, options: FoldOptions) -> dict[str, float]:
         seconds = self._engine.stage_seconds(encode(sequence), _request(options, self._threshold))
@@ -140,6 +144,22 @@ def _request(options: FoldOptions, threshold: float) -> _ensemble.Request:
         threads=thread_count(options.threads),
         max_memory=min(int(options.max_memory or _default_memory()), 2**63),
     )
+
+
+def _finish(
+    results: list[Any], remarks: list[tuple[int, Record | str, Any]], options: FoldOptions
+) -> list[Structure | InputError]:
+    for place, record, remark in remarks:
+        if isinstance(remark, dict):
+            _add_details(results[place], remark, options)
+        else:
+            results[place] = _refusal(as_record(record), *remark)
+    return results
+
+
+def _rest(rest: _ensemble.Results, options: FoldOptions) -> Iterator[list[Structure | InputError]]:
+    while results := _finish(*rest.take(), options):
+        yield results
 
 
 def _weigh(record: Record, max_span: int) -> Evidence | InputError | None:
