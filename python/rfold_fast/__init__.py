@@ -6,7 +6,7 @@ from rfold_fast.errors import InputError, MissingExtraError, RfoldError
 from rfold_fast.lazy import lazy_attributes
 from rfold_fast.structure import Record, Structure
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from rfold_fast import ops

@@ -101,7 +101,7 @@ def _write_checkpoints():
     from rfold_fast.train.rfold import Trainer
 
     def stop_after_one_epoch(trainer):
-        if trainer.position.epoch:
+        if trainer.position.epoch > 1:
             raise SystemExit
         states = [each for one in trainer.recipe.optimisers for each in one.state.values()]
         for tensors in (trainer.network.state_dict(), *states):
