@@ -34,6 +34,7 @@ include(cmake/Cuda.cmake)
 
 add_subdirectory(csrc/dhrf)
 add_subdirectory(csrc/ensemble)
+add_subdirectory(csrc/layout)
 add_subdirectory(csrc/pairs)
 add_subdirectory(csrc/rowcol)
 add_subdirectory(csrc/scan)

@@ -28,7 +28,7 @@ def test_layout(benchmark, length, program):
         job, arguments = pytest.importorskip("RNA").get_xy_coordinates, (structure.dot_bracket,)
     else:
         job, arguments = lay_out, (structure.pairs, length)
-    benchmark.pedantic(job, arguments, rounds=3)
+    benchmark.pedantic(job, arguments, rounds=3, warmup_rounds=1)
 
 
 @pytest.mark.parametrize("program", ["rfold_fast", "RNAplot"])
@@ -42,4 +42,4 @@ def test_picture(benchmark, tmp_path, length, program):
         )
     else:
         job, arguments = rfold_fast.draw, (structure,)
-    benchmark.pedantic(job, (*arguments, str(tmp_path / "picture.svg")), rounds=3)
+    benchmark.pedantic(job, (*arguments, str(tmp_path / "picture.svg")), rounds=3, warmup_rounds=1)

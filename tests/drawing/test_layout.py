@@ -7,11 +7,8 @@ from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
 from rfold_fast import Structure, read_structures
+from rfold_fast._layout import CLEARANCE, HALF_PAIR, Obstacles, place
 from rfold_fast.drawing.layout import lay_out
-from rfold_fast.drawing.layout.contacts import _overlapping
-from rfold_fast.drawing.layout.relax import _Springs
-from rfold_fast.drawing.layout.spread import spread
-from rfold_fast.drawing.layout.tree import CLEARANCE, HALF_PAIR, Shape, Tree
 from rfold_fast.drawing.overlays import xy
 
 CLOVERLEAF = "(((((((..((((........)))).(((((.......))))).....(((((.......))))))))))))...."
@@ -80,7 +77,9 @@ def test_nothing_overlaps(text, tail):
     checked_layout(text + tail or ".")
 
 
-@pytest.mark.parametrize(("length", "seed"), [(400, 0), (1500, 1), (1500, 2), (3000, 3), (5000, 4)])
+@pytest.mark.parametrize(
+    ("length", "seed"), [(400, 0), (1500, 1), (1500, 2), (3000, 3), (5000, 4), (12_000, 5)]
+)
 def test_long_structures_are_hardly_stretched(length, seed):
     bases = checked_layout(random_brackets(length, random.Random(seed)))
     assert abs(np.diff(bases)).mean() < 1.15
@@ -101,6 +100,7 @@ def forks(depth):
         pytest.param("(." * 1100 + ".)" * 1100, id="deeper than the recursion limit"),
         pytest.param("(" + "." * 50 + "(" + "." * 50 + "))", id="a lone pair between large loops"),
         pytest.param("((((...))" * 50 + "))" * 50, id="a comb"),
+        pytest.param("(((." * 2000 + "..." + ")))" * 2000, id="a long bulged helix"),
         pytest.param(forks(7), id="forks"),
     ],
 )
@@ -122,17 +122,22 @@ def test_a_long_layout_turns_to_match_another():
     np.testing.assert_allclose(lay_out(pairs, length, like=turned).bases, turned, atol=1e-9)
 
 
-def test_derivatives_match_differences():
-    text = random_brackets(400, random.Random(5))
-    tree = Tree(pairs_of(text), len(text))
-    springs, shape = _Springs(tree), np.array(spread(tree))
-    state = springs.measure(Shape(*shape))
-    assert len(state.contacts.room) > 5
-    move = np.random.default_rng(0).normal(size=shape.shape) * 1e-8
-    move[1, 0] = 0  # The exterior loop has no angle.
-    gradient = 2 * springs.jacobian(state).T @ state.strain
-    ahead, behind = (springs.measure(Shape(*(shape + sign * move))).energy for sign in (1, -1))
-    assert (ahead - behind) / 2 == pytest.approx(gradient @ move.ravel(), rel=1e-4)
+@pytest.mark.parametrize("seed", range(5))
+def test_tightening_takes_few_rounds(seed):
+    """A wrong derivative or solve would cost rounds, or leave the steps long."""
+    text = random_brackets(400, random.Random(seed))
+    points, positions, _, rounds = place(np.array(pairs_of(text)), len(text))
+    assert rounds <= 15
+    assert abs(np.diff(points[positions % 1 == 0])).mean() < 1.06
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    [[(0, 5), (3, 8)], [(4, 8), (0, 3)], [(0, 3), (3, 8)], [(0, 8), (1, 8)], [(5, 2)], [(0, 9)]],
+)
+def test_pairs_that_form_no_tree_are_refused(pairs):
+    with pytest.raises(ValueError, match="sorted, nested and within"):
+        lay_out(pairs, 9)
 
 
 def test_known_structures(public_data):
@@ -140,11 +145,9 @@ def test_known_structures(public_data):
         checked_layout(structure.nested().dot_bracket)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_the_sweep_finds_every_overlap_once(seed):
-    generator = np.random.default_rng(seed)
-    centres = generator.normal(0, 60, (400, 2)) @ [1, 1j]
-    radii = generator.lognormal(0.7, 1, 400)
-    expected = np.triu(abs(centres - centres[:, None]) < radii + radii[:, None], 1).nonzero()
-    found = _overlapping(centres, radii)
-    assert sorted(zip(*found, strict=True)) == sorted(zip(*expected, strict=True))
+@pytest.mark.parametrize("count", [0, 1, 2, 64, 400])
+def test_the_nearest_obstacle_is_found(count):
+    generator = np.random.default_rng(count)
+    points, probes = (generator.normal(0, 5, (*shape, 2)) @ [1, 1j] for shape in [[count], [9, 50]])
+    expected = abs(probes[..., None] - points).min(axis=-1, initial=1.5)
+    np.testing.assert_allclose(Obstacles(points, 1.5).distances(probes), expected)

@@ -35,6 +35,12 @@ def texts(svg):
     return [text.text for text in root.iter("{http://www.w3.org/2000/svg}text")]
 
 
+def lines_of(collection):
+    (path,) = collection.get_paths()
+    points = np.vstack([[np.nan, np.nan], path.vertices])
+    return [line[1:] for line in np.split(points, np.flatnonzero(np.isnan(points[:, 0])))[1:]]
+
+
 def base_colors(axes):
     discs = next(item for item in axes.collections if isinstance(item, PathCollection))
     return discs.get_facecolors()
@@ -87,31 +93,45 @@ def test_any_name_fits_in_xml(name):
 def test_all_text_is_on_the_page(kind, title):
     figure = draw(predicted(), kind=kind, reference=KNOT, title=title)
     figure.draw_without_rendering()
-    for axes in figure.axes:
-        for text in axes.texts:
+    assert figure.texts
+    for holder in figure, *figure.axes:
+        for text in holder.texts:
             assert all(figure.bbox.contains(*point) for point in text.get_window_extent().corners())
 
 
 @pytest.mark.parametrize("as_matrix", [np.asarray, csr_array])
 def test_confidence_is_the_probability_of_the_drawn_state(as_matrix):
-    shown = base_colors(draw(predicted(as_matrix)).axes[1])
+    shown = base_colors(draw(predicted(as_matrix)).axes[0])
     np.testing.assert_array_equal(shown[[0, 18, 8, 9]], CONFIDENCE([0.64, 0.64, 0.75, 1.0]))
 
 
 def test_reactivity_outranks_confidence_and_marks_gaps():
     values = np.array([np.nan, -0.1, 0, 1, 3] + [0.5] * (len(SEQUENCE) - 5))
     figure = draw(predicted(), reactivity=values)
-    gap, negative, none, full, beyond = map(tuple, base_colors(figure.axes[1])[:5])
+    gap, negative, none, full, beyond = map(tuple, base_colors(figure.axes[0])[:5])
     assert gap == to_rgba(colors.NO_DATA)
     assert negative == none != full == beyond
     assert "no data" in texts(render(figure, "svg"))
 
 
+def test_bases_drawn_a_colour_at_a_time_keep_their_places_and_colours(monkeypatch):
+    def stamps(fewest):
+        monkeypatch.setattr("rfold_fast.drawing.marks._FEWEST_OF_A_COLOR", fewest)
+        root = ElementTree.fromstring(render(draw(predicted()), "svg"))
+        uses = root.iter("{http://www.w3.org/2000/svg}use")
+        return [(use.get("x"), use.get("y"), use.get("style")) for use in uses]
+
+    grouped, single = stamps(0), stamps(1000)
+    assert len(grouped) == 2 * len(SEQUENCE)
+    assert grouped != single
+    assert sorted(grouped) == sorted(single)
+
+
 def test_pseudoknot_lines_join_their_bases():
-    _, rungs, knots, discs, *_ = draw(KNOT).axes[1].collections
+    _, rungs, knots, discs, *_ = draw(KNOT).axes[0].collections
     bases = discs.get_offsets()
-    assert len(rungs.get_segments()) == 6
-    ends = [line[[0, -1]] for line in knots.get_segments()]
+    assert len(lines_of(rungs)) == 6
+    ends = [line[[0, -1]] for line in lines_of(knots)]
     np.testing.assert_allclose(ends, bases[np.array(KNOT.pairs[:5])], atol=1e-9)
 
 
@@ -122,7 +142,7 @@ def test_a_comparison_gives_its_f1(kind):
 
 
 def test_a_comparison_colours_what_differs():
-    _, reference, prediction = draw(predicted(), reference=KNOT).axes
+    reference, prediction = draw(predicted(), reference=KNOT).axes
     for axes, expected in (reference, colors.MISSED), (prediction, colors.WRONG):
         assert tuple(base_colors(axes)[0]) == to_rgba(colors.RIGHT)
         assert tuple(base_colors(axes)[11]) == to_rgba(expected)
@@ -130,7 +150,7 @@ def test_a_comparison_colours_what_differs():
 
 @pytest.mark.parametrize("as_matrix", [np.asarray, csr_array])
 def test_a_dots_area_is_its_probability(as_matrix):
-    axes = draw(predicted(as_matrix), kind="dots").axes[1]
+    axes = draw(predicted(as_matrix), kind="dots").axes[0]
     above, below = (
         {tuple((box.min + box.max).round() / 2): box.width * box.height for box in boxes}
         for item in axes.collections
@@ -182,9 +202,9 @@ def test_matplotlibs_settings_are_left_alone(tmp_path):
     assert dict(dict.items(matplotlib.rcParams)) == before
 
 
-def test_pyplot_is_never_imported():
+def test_stems_import_neither_pyplot_nor_scipy():
     code = (
         "import sys, rfold_fast; rfold_fast.Structure('GAAAC', '(...)')._repr_svg_();"
-        "print('matplotlib' in sys.modules, 'matplotlib.pyplot' in sys.modules)"
+        "print('matplotlib' in sys.modules, {'matplotlib.pyplot', 'scipy'} & set(sys.modules))"
     )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "True False\n"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "True set()\n"

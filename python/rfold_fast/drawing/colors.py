@@ -42,9 +42,10 @@ class Coloring(NamedTuple):
     key: Key
 
     @property
-    def inks(self) -> NDArray[np.str_]:
+    def inks(self) -> Colors:
         """For each base, a colour of letter that can be read on it."""
-        return np.where(self.bases[:, :3] @ [0.3, 0.59, 0.11] < 0.52, "white", INK)
+        is_dark = self.bases[:, :3] @ [0.3, 0.59, 0.11] < 0.52
+        return np.where(is_dark[:, None], _rgba(["white"]), _rgba([INK]))
 
 
 class Layer(NamedTuple):
@@ -66,8 +67,9 @@ def color_structure(
         opening = structure.partners > np.arange(len(structure))
         return Coloring(colors, colors[opening], Key(scale=("confidence", CONFIDENCE)))
     if color == "base":
-        letters = as_rna(structure.sequence)
-        return Coloring(_rgba([_BASES.get(letter, BLANK) for letter in letters]), None, Key())
+        letters, which = np.unique(list(as_rna(structure.sequence)), return_inverse=True)
+        colors = _rgba([_BASES.get(letter, BLANK) for letter in letters])
+        return Coloring(colors[which], None, Key())
     if color in ("plain", None):
         return Coloring(_rgba([BLANK, _PAIRED])[(structure.partners >= 0) * 1], None, Key())
     raise InputError(f"color is confidence, reactivity, base or plain, not {color!r}")

@@ -9,7 +9,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from numpy.typing import ArrayLike
-from scipy.sparse import coo_array, triu
 
 from rfold_fast.drawing.canvas import CONFIDENCE, FAINT, INK
 from rfold_fast.drawing.colors import BLANK, Layer
@@ -30,6 +29,8 @@ def dot_panel(layers: Sequence[Layer]) -> Panel:
 
     def paint(axes: Axes) -> None:
         if matrix is not None:
+            from scipy.sparse import coo_array, triu
+
             rows, columns = triu(coo_array(matrix >= _LEAST_PROBABILITY), 1).nonzero()
             values = matrix[rows, columns] if rows.size else np.empty(0)
             order = np.argsort(values)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from rfold_fast.drawing.layout.tree import Floats, Indices, Points
+from rfold_fast._layout import CLEARANCE, Obstacles
+from rfold_fast.drawing.layout import Floats, Indices, Points
 
 _BOWS = np.array([0, 0.1, -0.1, 0.2, -0.2, 0.3, -0.3, 0.45, -0.45])
 """How far a line's middle may stray from straight, as a share of its length."""
@@ -30,13 +30,13 @@ def xy(points: Points) -> Floats:
 
 def route_knots(bases: Points, pairs: Indices) -> Points:
     """A row of points for each pair. Stacked pairs share the bow that crosses the fewest bases."""
-    obstacles, t = KDTree(xy(bases)), np.linspace(0, 1, 49)
+    obstacles, t = Obstacles(bases, CLEARANCE), np.linspace(0, 1, 49)
     breaks = np.flatnonzero(np.abs(np.diff(pairs, axis=0) - (1, -1)).sum(axis=1) > 2) + 1
     lines = [np.empty((0, len(t)), dtype=np.complex128)]
     for helix in np.split(pairs, breaks) if len(pairs) else []:
         start, chord = bases[helix[:, :1]], np.diff(bases[helix])
         choices = start + chord * (t + 4j * _BOWS[:, None, None] * t * (1 - t))
-        hidden = (obstacles.query(xy(choices), distance_upper_bound=0.8)[0] < 0.8).mean(axis=(1, 2))
+        hidden = (obstacles.distances(choices) < CLEARANCE).mean(axis=(1, 2))
         lines.append(choices[np.argmin(hidden + 0.25 * np.abs(_BOWS))])
     return np.concatenate(lines)
 
@@ -49,7 +49,7 @@ def place_labels(bases: Points, ink: Points) -> list[Label]:
     # The backbone runs clockwise, so the outside is on its left.
     wanted = [("5′", 0, -heading[0]), ("3′", len(bases) - 1, heading[-1])]
     wanted += [(str(n), n - 1, 1j * heading[n - 1]) for n in range(every, len(bases) - 1, every)]
-    obstacles = KDTree(xy(ink))
+    obstacles = Obstacles(ink, enough + 0.1)
     labels: list[Label] = []
     spots_taken = np.empty(len(wanted), np.complex128)
     for text, index, outward in wanted:
@@ -60,10 +60,10 @@ def place_labels(bases: Points, ink: Points) -> list[Label]:
         taken = spots_taken[: len(labels)]
         taken = np.append(taken[np.abs(taken - bases[index]) < _NEAR], np.inf)
         room = np.minimum(
-            obstacles.query(xy(extent))[0], np.abs(extent[..., None] - taken).min(axis=2) - 0.3
+            obstacles.distances(extent), np.abs(extent[..., None] - taken).min(axis=2) - 0.3
         ).min(axis=1)
         askew = np.abs(np.angle(_DIRECTIONS * np.conj(outward)))
-        best = np.argmax(room.clip(max=enough + 0.1) - 0.03 * askew)
+        best = np.argmax(room - 0.03 * askew)
         if room[best] > enough or not text.isdigit():
             spots_taken[len(labels)] = spots[best]
             labels.append(Label(text, bases[index], spots[best], size))

@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.collections import PolyCollection
 from matplotlib.font_manager import FontProperties
-from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Affine2D, Transform
 
 from rfold_fast.drawing.canvas import FAINT, INK, Picture, new_figure, plain_text
 from rfold_fast.drawing.colors import Key
@@ -38,6 +39,13 @@ class Panel(NamedTuple):
     """Room for the axes' labels, at each side and below."""
 
 
+class _Sheet(NamedTuple):
+    """Where the title and key go. Axes would do, but are slow to make."""
+
+    figure: Picture
+    points: Transform
+
+
 def compose(panels: Sequence[Panel], title: str, note: str, key: Key) -> Picture:
     """`note` is a second, smaller title."""
     span = sum(panel.width + 2 * panel.border[0] + _GUTTER for panel in panels) - _GUTTER
@@ -52,8 +60,7 @@ def compose(panels: Sequence[Panel], title: str, note: str, key: Key) -> Picture
     ceiling = floor + tallest + (2 * size if panels[0].caption else 0)
     height = ceiling + sum(_LINE * line[1] for line in lines) + _MARGIN * (1 + bool(lines) / 2)
     figure = new_figure(width / 72, height / 72, layout="none")
-    sheet = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
-    sheet.set_axis_off()
+    sheet = _Sheet(figure, Affine2D().scale(1 / width, 1 / height) + figure.transFigure)
 
     y = height - _MARGIN
     for line, line_size in lines:
@@ -79,9 +86,21 @@ def number_axis(axes: Axes, axis: Axis, length: int) -> None:
     axes.spines[:].set(color=FAINT, linewidth=0.6)
 
 
-def _write(sheet: Axes, x: float, y: float, text: str, size: float, align: str = "center") -> None:
+def _write(
+    sheet: _Sheet, x: float, y: float, text: str, size: float, align: str = "center"
+) -> None:
     style: dict[str, Any] = CENTRED | {"ha": align, "parse_math": False, "usetex": False}
-    sheet.text(x, y, text, size=size, color=INK, **style)
+    style |= {"transform": sheet.points, "zorder": -1}  # The title is a file's first text.
+    if text:
+        sheet.figure.text(x, y, text, size=size, color=INK, **style)
+
+
+def _fill(sheet: _Sheet, x: float, y: float, width: float, size: float, colors: Any) -> None:
+    """A bar beside a line of text, with a stripe for each colour."""
+    corners = np.array([(0, -0.4), (1, -0.4), (1, 0.4), (0, 0.4)]) * (width / len(colors), size)
+    stripes = [np.add(corners, (x + width * k / len(colors), y)) for k in range(len(colors))]
+    bar = PolyCollection(stripes, color=colors, linewidth=0.3, transform=sheet.points)
+    sheet.figure.add_artist(bar)
 
 
 def _text_width(text: str, size: float) -> float:
@@ -95,17 +114,15 @@ def _key_width(key: Key, size: float) -> float:
     return swatches + (_text_width(key.scale[0], size) + 13 * size if key.scale else 0)
 
 
-def _draw_key(sheet: Axes, key: Key, x: float, y: float, size: float) -> None:
+def _draw_key(sheet: _Sheet, key: Key, x: float, y: float, size: float) -> None:
     if key.scale:
         label, colors = key.scale
         x += _text_width(label, size) + 2 * size
         _write(sheet, x - size * 0.3, y, f"{label}  0", size, "right")
-        edges = np.linspace(x, x + 8 * size, 33)
-        rows, values = [y - 0.4 * size, y + 0.4 * size], [np.linspace(0, 1, 32)]
-        sheet.pcolormesh(edges, rows, values, cmap=colors, edgecolors="face", linewidth=0.3)
+        _fill(sheet, x, y, 8 * size, size, colors(np.linspace(0, 1, 32)))
         _write(sheet, x + 8.3 * size, y, key.top, size, "left")
         x += 11 * size
     for label, color in key.swatches.items():
-        sheet.add_patch(Rectangle((x, y - 0.4 * size), 0.8 * size, 0.8 * size, color=color, lw=0))
+        _fill(sheet, x, y, 0.8 * size, size, [color])
         _write(sheet, x + 1.2 * size, y, label, size, "left")
         x += _text_width(label, size) + 2.5 * size

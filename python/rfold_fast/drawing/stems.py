@@ -4,22 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.font_manager import FontProperties
 from matplotlib.path import Path
 from matplotlib.textpath import TextPath
-from matplotlib.transforms import Affine2D, AffineDeltaTransform
-from numpy.typing import NDArray
+from matplotlib.transforms import Affine2D
 
 from rfold_fast.brackets import largest_nested
 from rfold_fast.drawing.canvas import FAINT
-from rfold_fast.drawing.colors import KNOT, PAIR, Coloring, Colors, Layer
-from rfold_fast.drawing.layout import lay_out
-from rfold_fast.drawing.layout.tree import Points
+from rfold_fast.drawing.colors import KNOT, PAIR, Coloring, Layer
+from rfold_fast.drawing.layout import Points, lay_out
+from rfold_fast.drawing.marks import add_lines, add_stamps
 from rfold_fast.drawing.overlays import place_labels, route_knots, xy
 from rfold_fast.drawing.page import CENTRED, Panel
 from rfold_fast.structure import Structure
@@ -54,22 +51,22 @@ class _Stems:
         axes.set(xlim=(self.low[0], self.high[0]), ylim=(self.low[1], self.high[1]), aspect=1)
         axes.set_axis_off()
         colors = coloring.pairs
-        _lines(axes, self.backbone[None], FAINT, 0.1 * step)
-        _lines(axes, self.rungs, PAIR if colors is None else colors[~self.is_knot], 0.14 * step)
-        _lines(axes, self.knots, KNOT if colors is None else colors[self.is_knot], 0.08 * step)
+        add_lines(axes, self.backbone[None], FAINT, 0.1 * step)
+        add_lines(axes, self.rungs, PAIR if colors is None else colors[~self.is_knot], 0.14 * step)
+        add_lines(axes, self.knots, KNOT if colors is None else colors[self.is_knot], 0.08 * step)
 
-        disc = Path.circle(radius=_BASE_RADIUS)
-        _stamp(axes, disc, self.bases, coloring.bases, edgecolors=PAIR, linewidths=0.025 * step)
+        add_stamps(axes, Path.circle(radius=_BASE_RADIUS), self.bases, coloring.bases, 0.025 * step)
+        inks = coloring.inks
         for letter in np.unique(self.letters):
             chosen = self.letters == letter
-            _stamp(axes, _glyph(letter), self.bases[chosen], coloring.inks[chosen], linewidths=0)
+            add_stamps(axes, _glyph(letter), self.bases[chosen], inks[chosen], outline=0)
 
         ticks = []
         for text, base, spot, size in self.labels:
             axes.text(spot.real, spot.imag, text, size=size * step, color=PAIR, **CENTRED)
             if text.isdigit():
                 ticks.append(base + np.array([0.5, 0.8]) * (spot - base) / abs(spot - base))
-        _lines(axes, np.array(ticks), PAIR, 0.05 * step)
+        add_lines(axes, np.reshape(ticks, (-1, 2)), PAIR, 0.05 * step)
 
 
 def stem_panels(layers: Sequence[Layer]) -> list[Panel]:
@@ -85,28 +82,6 @@ def stem_panels(layers: Sequence[Layer]) -> list[Panel]:
         paint = partial(stems.paint, coloring=layer.coloring, step=step)
         panels.append(Panel(width, height, paint, layer.caption))
     return panels
-
-
-def _lines(axes: Axes, rows: Points, colors: Colors | str, width: float) -> None:
-    lines = LineCollection(list(xy(rows)), colors=colors, linewidths=width, snap=False)
-    axes.add_collection(lines, autolim=False)
-
-
-def _stamp(
-    axes: Axes, path: Path, points: Points, colors: Colors | NDArray[np.str_], **style: Any
-) -> None:
-    """Copies of a shape that scales with the axes; far quicker than as many texts or patches."""
-    stamps = PathCollection(
-        [path],
-        offsets=xy(points),
-        offset_transform=axes.transData,
-        transform=AffineDeltaTransform(axes.transData),  # type: ignore[arg-type]
-        facecolors=colors,
-        zorder=3,
-        clip_on=False,
-        **style,
-    )
-    axes.add_collection(stamps, autolim=False)
 
 
 @cache

@@ -1,24 +1,24 @@
-"""Stem-and-loop coordinates in which nothing overlaps.
-
-`spread` finds a roomy shape that is sure to be free of overlap, and `relax` tightens it while
-keeping it so.
-"""
+"""Stem-and-loop coordinates in which nothing overlaps: those of csrc/layout, turned to the page."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from rfold_fast import _layout
 from rfold_fast.brackets import Pair
-from rfold_fast.drawing.layout.relax import relax
-from rfold_fast.drawing.layout.spread import spread
-from rfold_fast.drawing.layout.tree import HALF_PAIR, Floats, Points, Shape, Tree
-from rfold_fast.ragged import ranks
+
+Floats = NDArray[np.float64]
+Points = NDArray[np.complex128]
+Indices = NDArray[np.intp]
 
 _LONGEST_STRAIGHT_TAIL = 8
 _LONGEST_UPRIGHT = 200
+_OUTLINE_POINTS = 1000
 
 
 class Layout(NamedTuple):
@@ -39,12 +39,10 @@ def lay_out(pairs: Sequence[Pair], length: int, like: Points | None = None) -> L
 
     A short RNA stands upright. A long one is turned to fill its page, or to match the bases `like`.
     """
-    tree = Tree(pairs, length)
-    shape = relax(tree, spread(tree))
-    layout = _trace(tree, shape)
-    axis = 1j
-    if len(tree.children[0]) == 1:
-        axis = tree.pose(shape).direction[1]
+    ends = np.fromiter(chain.from_iterable(pairs), np.int64)
+    backbone, position, axis, _ = _layout.place(ends, length)
+    layout = Layout(backbone, position)
+    if pairs and pairs[0][1] == ends.max():
         layout = _straighten_tails(layout, pairs[0], axis)
     if length <= _LONGEST_UPRIGHT:
         turn = 1j / axis
@@ -53,27 +51,6 @@ def lay_out(pairs: Sequence[Pair], length: int, like: Points | None = None) -> L
     else:
         turn = np.exp(1j * np.angle(np.vdot(layout.bases, like - like.mean())))
     return layout._replace(backbone=layout.backbone * turn)
-
-
-def _trace(tree: Tree, shape: Shape) -> Layout:
-    pose, gaps = tree.pose(shape), tree.gaps
-    start, span = tree.gap_angles(shape)
-    pieces = np.maximum(span * pose.radius[gaps.loop] / gaps.steps + 0.5, 1).astype(np.intp)
-    inner = gaps.steps * pieces - 1
-    gap = np.repeat(np.arange(len(inner)), inner)
-    loop, step = gaps.loop[gap], (ranks(inner) + 1) / pieces[gap]
-    turn = np.exp(-1j * (start[gap] + span[gap] * step / gaps.steps[gap]))
-    origin, direction = pose.start[tree.helix], pose.direction[tree.helix]
-    points = [
-        pose.centre[loop] - pose.direction[loop] * pose.radius[loop] * turn,
-        origin + direction * (tree.offset + 1j * HALF_PAIR),
-        origin + direction * (tree.offset - 1j * HALF_PAIR),
-    ]
-    first, last = tree.first[tree.helix] + tree.rank, tree.last[tree.helix] - tree.rank
-    position = np.concatenate([gaps.first[gap] + step, first, last])
-    order = np.argsort(position)
-    order = order[(position[order] >= 0) & (position[order] <= tree.bases - 1)]
-    return Layout(np.concatenate(points)[order], position[order])
 
 
 def _straighten_tails(layout: Layout, outermost: Pair, axis: complex) -> Layout:
@@ -96,6 +73,6 @@ def _straighten_tails(layout: Layout, outermost: Pair, axis: complex) -> Layout:
 def _tightest_turn(points: Points) -> complex:
     """The rotation that fits the points on the smallest landscape page."""
     turns = np.exp(1j * np.radians(np.arange(-90, 90, 3)))
-    turned = points * turns[:, None]
+    turned = points[:: max(len(points) // _OUTLINE_POINTS, 1)] * turns[:, None]
     width, height = np.ptp(turned.real, axis=1), np.ptp(turned.imag, axis=1)
     return complex(turns[np.argmin(np.maximum(width, height) * height)])

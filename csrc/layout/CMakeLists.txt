@@ -1,0 +1,1 @@
+rfold_add_module(_layout SOURCES ../bindings/layout.cpp)
