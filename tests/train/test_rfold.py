@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import torch
@@ -76,6 +78,16 @@ def test_a_killed_run_resumes_to_the_same_weights(train, tmp_path, monkeypatch):
     assert "different seed" in train(f"-o broken {options} --seed 4 --resume").err
     assert "resuming after step 4" in train(f"-o broken {options} --resume").err
     assert (tmp_path / "whole").read_bytes() == (tmp_path / "broken").read_bytes()
+
+
+def test_fine_tuning_resumes_after_the_shipped_weights_were_replaced(train, tmp_path, monkeypatch):
+    options = "-o w --init refined --epochs 2 --resume"
+    with monkeypatch.context() as earlier:
+        earlier.setattr("rfold_fast.train.rfold_job.shipped_path", lambda name: tmp_path / "start")
+        earlier.setattr(Trainer, "validate", Mock(side_effect=[None, MemoryError]))
+        assert train(options).code == 1
+    assert "resuming after step 1" in train(options).err
+    assert read_weights(tmp_path / "w").settings["width"] == 2
 
 
 def test_fine_tuning_keeps_the_best_network(train):

@@ -68,6 +68,15 @@ def checkpoint_path(destination: Path) -> Path:
     return destination.with_name(f"{destination.name}.checkpoint")
 
 
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    state = read_torch_file(path, "a training checkpoint")
+    if not isinstance(state, dict) or "identity" not in state:
+        raise InputError(f"{path} is not a training checkpoint")
+    if state["format_version"] > CHECKPOINT_VERSION:
+        raise InputError(f"{path} has a newer format; upgrade rfold_fast to resume it")
+    return state
+
+
 class Trainer:
     """Keeps the best network so far in `destination`, and its own state beside that file.
 
@@ -126,11 +135,7 @@ class Trainer:
 
     def resume(self) -> None:
         path = checkpoint_path(self.destination)
-        state = read_torch_file(path, "a training checkpoint")
-        if not isinstance(state, dict) or "identity" not in state:
-            raise InputError(f"{path} is not a training checkpoint")
-        if state["format_version"] > CHECKPOINT_VERSION:
-            raise InputError(f"{path} has a newer format; upgrade rfold_fast to resume it")
+        state = read_checkpoint(path)
         saved_identity = {"shuffled": 0.0} | state["identity"]  # Version 1 had no such option.
         changed = [key for key, value in saved_identity.items() if self._identity[key] != value]
         if changed:

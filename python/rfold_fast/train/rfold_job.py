@@ -25,7 +25,7 @@ from rfold_fast.models.rfold.decoders import DECODERS
 from rfold_fast.models.rfold.network import FULL_WIDTH, MAX_LENGTH
 from rfold_fast.structure import Structure
 from rfold_fast.torch_runtime import plain_cuda_errors, torch_device, torch_threads
-from rfold_fast.train.rfold import Plan, Trainer, checkpoint_path
+from rfold_fast.train.rfold import Plan, Trainer, checkpoint_path, read_checkpoint
 from rfold_fast.train.rfold_data import without_relatives
 from rfold_fast.train.rfold_recipes import RECIPES
 from rfold_fast.weights import shipped_path
@@ -124,6 +124,9 @@ class Job:
         if self._init_path is None:
             return RFold(self.width or FULL_WIDTH, self.inputs or "seq2map")
         network = load_trained(self._init_path).network
+        if self.init in MODEL_NAMES and (path := checkpoint_path(self.output)).exists():
+            # The run may have begun under a release that shipped another width.
+            network = RFold(read_checkpoint(path)["identity"]["width"], network.input_kind)
         if self.width not in (None, network.width) or self.inputs not in (None, network.input_kind):
             raise InputError(
                 f"--init fixes the network: width {network.width}, inputs {network.input_kind}"
