@@ -2,22 +2,16 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 
+#include "bindings/arrays.h"
 #include "layout/relax.h"
 #include "layout/spread.h"
 #include "layout/trace.h"
 
 namespace py = pybind11;
+using namespace rfold::arrays;
 using namespace rfold::layout;
 
 namespace {
-
-template <class T>
-using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
-
-template <class T>
-std::span<const T> span_of(const Array<T>& array) {
-  return {array.data(), static_cast<std::size_t>(array.size())};
-}
 
 py::tuple place(const Array<std::int64_t>& pairs, int length) {
   if (length < 1) throw std::invalid_argument("there are no bases");
@@ -32,9 +26,7 @@ py::tuple place(const Array<std::int64_t>& pairs, int length) {
     line = trace(tree, state.shape, state.pose);
     axis = state.pose[tree[0].children.size() == 1].direction;
   }
-  return py::make_tuple(py::array_t<Point>(line.points.size(), line.points.data()),
-                        py::array_t<double>(line.positions.size(), line.positions.data()), axis,
-                        rounds);
+  return py::make_tuple(array_of(line.points), array_of(line.positions), axis, rounds);
 }
 
 Array<double> distances(const Obstacles& obstacles, const Array<Point>& points) {

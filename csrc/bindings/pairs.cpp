@@ -2,27 +2,19 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "bindings/arrays.h"
 #include "pairs/brackets.h"
 #include "pairs/scoring.h"
 
 namespace py = pybind11;
+using namespace rfold::arrays;
 using namespace rfold::pairs;
 
 namespace {
 
-template <class T>
-using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
-
-template <class T>
-Array<T> array_of(const std::vector<T>& values) {
-  Array<T> array(values.size());
-  std::copy(values.begin(), values.end(), array.mutable_data());
-  return array;
-}
-
 // The first base whose partner is out of range, is itself, or has another partner.
 std::optional<int> disagreement(const Array<std::int32_t>& array) {
-  const Partners partners(array.data(), array.size());
+  const Partners partners = span_of(array);
   if (partners.size() > INT32_MAX) throw std::invalid_argument("the structure is too long");
   for (int i = 0; i < std::ssize(partners); ++i) {
     const int j = partners[i];
@@ -33,7 +25,7 @@ std::optional<int> disagreement(const Array<std::int32_t>& array) {
 
 Partners checked(const Array<std::int32_t>& array) {
   if (disagreement(array)) throw std::invalid_argument("the partners disagree");
-  return {array.data(), static_cast<std::size_t>(array.size())};
+  return span_of(array);
 }
 
 Pairs rows_of(const Array<std::int64_t>& array) {

@@ -1,10 +1,12 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 
+#include "bindings/arrays.h"
 #include "text/pair_rows.h"
 #include "text/rows.h"
 
 namespace py = pybind11;
+using namespace rfold::arrays;
 using namespace rfold::text;
 
 namespace {
@@ -62,12 +64,6 @@ py::list pair_rows(std::string_view block, int partner_column) {
   std::string bases;
   std::size_t text_begin = 0, text_end = 0;
   const auto end_run = [&](std::size_t end) {
-    using Numbers = py::array_t<std::int32_t>;
-    const auto array_of = [](const std::vector<std::int32_t>& values) {
-      Numbers array(values.size());
-      std::copy(values.begin(), values.end(), array.mutable_data());
-      return array;
-    };
     const py::str before(block.data() + text_begin, text_end - text_begin);
     runs.append(py::make_tuple(before, array_of(numbers), bases, array_of(partners)));
     numbers.clear(), partners.clear(), bases.clear();
