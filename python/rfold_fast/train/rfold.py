@@ -212,7 +212,8 @@ class Trainer:
         random = np.random.default_rng([self.plan.seed, self.position.epoch, number + 1])
         examples = [self.dataset[index] for index in batch]
         real = len(batch) - random.binomial(len(batch), self.plan.shuffled)
-        examples[real:] = shuffled(examples[real:], random, torch.get_num_threads())
+        if real < len(batch):
+            examples[real:] = shuffled(examples[real:], random, torch.get_num_threads())
         bases, partners = self.dataset.collate(examples)
         self.recipe.augment(bases[:real].numpy(), partners[:real].numpy(), random)
         return [partners, *self.network.arguments(bases)]
