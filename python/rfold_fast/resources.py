@@ -11,7 +11,7 @@ from pathlib import Path
 
 from rfold_fast.errors import InputError
 
-_MOST_THREADS = 4096
+MOST_THREADS = 4096
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
@@ -23,7 +23,7 @@ def thread_count(threads: int | None = None) -> int:
         return os.cpu_count() or 1
     if threads < 1:
         raise InputError(f"threads must be at least 1, not {threads}")
-    return min(threads, _MOST_THREADS)
+    return min(threads, MOST_THREADS)
 
 
 def memory_limit() -> int:
@@ -37,7 +37,7 @@ def memory_limit() -> int:
 def _core_quota() -> int:
     """A container may see every core of its host, yet get the time of only a few."""
     limits = _limits("cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"], "cpu.max")
-    return min((math.ceil(quota / period) for quota, period in limits), default=_MOST_THREADS)
+    return min((math.ceil(quota / period) for quota, period in limits), default=MOST_THREADS)
 
 
 def _limits(controller: str, version_1: list[str], version_2: str) -> Iterator[list[int]]:

@@ -10,9 +10,10 @@ from typing import Annotated
 import typer
 
 from rfold_fast.alphabet import as_rna
-from rfold_fast.cli.options import MOST_THREADS, Device, Json, Seed, SkipInvalid
+from rfold_fast.cli.options import Device, Json, Seed, SkipInvalid
 from rfold_fast.cli.rejections import Rejections, rejections
 from rfold_fast.errors import InputError
+from rfold_fast.resources import MOST_THREADS
 
 _MOST_RECORDS = 100_000
 _LARGEST = {"--lengths": 100_000, "--threads": MOST_THREADS}

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-MOST_THREADS = 4096
+from rfold_fast.resources import MOST_THREADS
 
 Threads = Annotated[
     int | None,

@@ -17,6 +17,7 @@ from isal import isal_zlib
 from numpy.typing import NDArray
 
 from rfold_fast.errors import InputError
+from rfold_fast.ragged import owners, ranks
 from rfold_fast.scanning import bigwig
 from rfold_fast.scanning.bigwig import Records
 
@@ -58,8 +59,7 @@ class BigWigReader:
             starts, ends = found["start"].astype(np.int64), found["end"].astype(np.int64)
             firsts = (edges.searchsorted(starts, "right") - 1).clip(0)
             reach = edges.searchsorted(ends).clip(max=count) - firsts
-            rows = np.repeat(np.arange(len(found)), reach)
-            bins = np.arange(len(rows)) + (firsts - reach.cumsum() + reach)[rows]
+            rows, bins = owners(reach), ranks(reach, firsts)
             overlap = ends[rows].clip(max=edges[bins + 1]) - starts[rows].clip(edges[bins])
             share = overlap / (ends - starts)[rows]
             np.fmin.at(least, bins, found["least"][rows].astype(float))

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rfold_fast import _scan
-from rfold_fast.alphabet import BASES
+from rfold_fast.alphabet import letters_of
 from rfold_fast.errors import InputError
 from rfold_fast.models.ensemble import Ensemble, Piece, Profile
 from rfold_fast.ragged import owners
@@ -26,7 +26,6 @@ from rfold_fast.scanning.strip import Strand, Strip
 _FALLBACK_SHUFFLES = 40
 _SHUFFLES_AT_ONCE = 8192
 _CONFIDENT = 0.5
-_LETTERS = BASES.encode().ljust(256)
 _PAST_EVERY_CONTIG = 2**32
 
 
@@ -187,7 +186,7 @@ def _candidates(
         size, shift = int(plus.sizes[number]), int(strip.shifts[number])
         start, last, best = strip.positions[[run[0], run[-1], lowest]].tolist()
         end, zscore = last + size, round(float(zscores[lowest]), 3)
-        letters = plus.codes[start - shift : end - shift].tobytes().translate(_LETTERS).decode()
+        letters = letters_of(plus.codes[start - shift : end - shift])
         is_wanted = any(clipped(strip.chunks[number].regions, start, end))
         yield number, Candidate(start, end, strand, zscore, best, best + size, letters, is_wanted)
 

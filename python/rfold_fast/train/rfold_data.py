@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rfold_fast.alphabet import encode, letters_of
+from rfold_fast.brackets import Partners
 from rfold_fast.models import load_model
 from rfold_fast.models.base import FoldOptions
 from rfold_fast.models.rfold.dataset import Example
@@ -16,7 +17,6 @@ from rfold_fast.ops import PADDING
 from rfold_fast.structure import Record, Structure
 
 Bases = NDArray[np.uint8]
-Partners = NDArray[np.int32]
 
 LEAST_BATCH_CELLS = 1 << 16
 _MOST_BATCH_CELLS = 1 << 19

@@ -7,10 +7,11 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
+from rfold_fast.brackets import Partners
 from rfold_fast.models.rfold.network import RFold, padded_size
 from rfold_fast.torch_runtime import fast_dtype
 from rfold_fast.train.muon import Muon
-from rfold_fast.train.rfold_data import Bases, Partners, mutate, short_first_batches
+from rfold_fast.train.rfold_data import Bases, mutate, short_first_batches
 
 _WARM_UP_STEPS = 100
 _WARM_UP_SHARE = 0.1
